@@ -1,0 +1,111 @@
+// Package array reads and writes the file formats that hold a buffer.
+//
+// Whatever the file looks like, callers see the bytes as a device holds them: C order and
+// little-endian. They pass in pieces, so that memory does not grow with the file.
+package array
+
+// Type is the type of one element.
+type Type uint8
+
+// The element types. The zero Type means "not given".
+const (
+	I8 Type = iota + 1
+	U8
+	I16
+	U16
+	I32
+	U32
+	I64
+	U64
+	F16
+	F32
+	F64
+	Struct // an element of a structured array; see Header.Record
+)
+
+var types = [...]struct {
+	name string
+	size int
+}{
+	I8: {"i8", 1}, U8: {"u8", 1}, I16: {"i16", 2}, U16: {"u16", 2}, I32: {"i32", 4}, U32: {"u32", 4},
+	I64: {"i64", 8}, U64: {"u64", 8}, F16: {"f16", 2}, F32: {"f32", 4}, F64: {"f64", 8}, Struct: {"struct", 0},
+}
+
+func (t Type) String() string { return types[t].name }
+
+// Size is the size of an element in bytes, or 0 for Struct.
+func (t Type) Size() int { return types[t].size }
+
+// IsFloat reports whether t is f16, f32 or f64.
+func (t Type) IsFloat() bool { return t >= F16 && t <= F64 }
+
+// IsSigned reports whether t is a signed integer type.
+func (t Type) IsSigned() bool { return t == I8 || t == I16 || t == I32 || t == I64 }
+
+// Header describes an array.
+type Header struct {
+	Type   Type
+	Shape  []int64 // empty for a single value
+	Record *Record // set when Type is Struct
+	Pad    bool    // the last axis is 3 in Shape and in files, and 4 on the device
+}
+
+// Record is the layout of a structured element.
+type Record struct {
+	Size   int
+	Fields []Field // the plain members in order of offset; nested ones are named "outer.inner"
+	Descr  string  // the NumPy description, little-endian, for writing it back
+}
+
+// Field is Count adjacent values of one type inside a Record.
+type Field struct {
+	Name   string
+	Offset int
+	Type   Type
+	Count  int
+}
+
+// ElemSize is the size of one element in bytes.
+func (h Header) ElemSize() int {
+	if h.Type == Struct {
+		return h.Record.Size
+	}
+	return h.Type.Size()
+}
+
+// Len is the number of elements, padding left out.
+func (h Header) Len() int64 {
+	n := int64(1)
+	for _, axis := range h.Shape {
+		n *= axis
+	}
+	return n
+}
+
+// Bytes is the size on the device, padding included.
+func (h Header) Bytes() int64 {
+	n := h.Len()
+	if h.Pad {
+		n = n / 3 * 4
+	}
+	return n * int64(h.ElemSize())
+}
+
+// Unit is the number of bytes that the offset and length of every piece must be a multiple of.
+func (h Header) Unit() int {
+	if h.Pad {
+		return 4 * h.ElemSize()
+	}
+	return h.ElemSize()
+}
+
+// ReadOptions say how to read a file. The zero value takes it as it is.
+type ReadOptions struct {
+	Type   Type    // of the file: needed for raw and text, checked for the rest
+	Shape  []int64 // of the file, before Slice: gives raw files a shape, checked for the rest
+	Offset int64   // bytes to pass over in a raw file
+	Member string  // of an .npz
+	Cast   Type
+	Slice  []int64 // empty, or the half-open range of axis 0 to take
+	Pad    bool
+}
