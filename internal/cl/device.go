@@ -1,0 +1,141 @@
+package cl
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+)
+
+var (
+	getPlatformIDs  = declare("clGetPlatformIDs")
+	getPlatformInfo = declare("clGetPlatformInfo")
+	getDeviceIDs    = declare("clGetDeviceIDs")
+	getDeviceInfo   = declare("clGetDeviceInfo")
+)
+
+// Platform is one driver's family of devices.
+type Platform uintptr
+
+// Device is one device of a platform.
+type Device uintptr
+
+// DeviceType is a set of bits.
+type DeviceType uint64
+
+// The device types.
+const (
+	CPU         DeviceType = 1 << 1
+	GPU         DeviceType = 1 << 2
+	Accelerator DeviceType = 1 << 3
+	allDevices             = 0xFFFFFFFF
+)
+
+// Platforms lists the platforms. Having none is no error.
+func Platforms() ([]Platform, error) { return handles[Platform](getPlatformIDs) }
+
+// Devices lists the platform's devices. Having none is no error.
+func (p Platform) Devices() ([]Device, error) {
+	return handles[Device](getDeviceIDs, uintptr(p), allDevices)
+}
+
+func handles[T ~uintptr](f *function, subject ...uintptr) ([]T, error) {
+	var count uint32
+	err := f.query(0, 0, uintptr(unsafe.Pointer(&count)), subject)
+	if errors.Is(err, PlatformNotFound) || errors.Is(err, DeviceNotFound) {
+		return nil, nil
+	}
+	if err != nil || count == 0 {
+		return nil, err
+	}
+	list := make([]T, count)
+	return list, f.query(uintptr(count), uintptr(first(list)), 0, subject)
+}
+
+// Name is the platform's name.
+func (p Platform) Name() (string, error) { return text(getPlatformInfo, uintptr(p), 0x0902) }
+
+// DeviceInfo is what a device says of itself.
+type DeviceInfo struct {
+	Name, Vendor, Driver, Version string
+	Type                          DeviceType
+	Available, Compiler, Images   bool
+	LittleEndian                  bool
+	ComputeUnits                  int64
+	Memory, MaxBuffer             int64
+	LocalMemory, ConstantMemory   int64
+	MaxGroup                      int64
+	Alignment                     int64 // of sub-buffers, in bytes
+	Extensions                    []string
+	UUID, PCI                     string // empty where the driver does not tell
+}
+
+// Has reports whether the device has an extension.
+func (i DeviceInfo) Has(extension string) bool { return slices.Contains(i.Extensions, extension) }
+
+// Info queries the device.
+func (d Device) Info() (DeviceInfo, error) {
+	var failure error
+	keep := func(err error) {
+		if failure == nil {
+			failure = err
+		}
+	}
+	words := func(name uintptr) string {
+		value, err := text(getDeviceInfo, uintptr(d), name)
+		keep(err)
+		return value
+	}
+	small := func(name uintptr) int64 {
+		value, err := one[uint32](getDeviceInfo, uintptr(d), name)
+		keep(err)
+		return int64(value)
+	}
+	large := func(name uintptr) int64 {
+		value, err := one[int64](getDeviceInfo, uintptr(d), name)
+		keep(err)
+		return value
+	}
+	info := DeviceInfo{
+		Name: words(0x102B), Vendor: words(0x102C), Driver: words(0x102D), Version: words(0x102F),
+		Type:      DeviceType(large(0x1000)),
+		Available: small(0x1027) != 0, Compiler: small(0x1028) != 0, Images: small(0x1016) != 0,
+		LittleEndian: small(0x1026) != 0,
+		ComputeUnits: small(0x1002),
+		Memory:       large(0x101F), MaxBuffer: large(0x1010),
+		LocalMemory: large(0x1023), ConstantMemory: large(0x1020),
+		MaxGroup:   large(0x1004),
+		Alignment:  small(0x1019) / 8,
+		Extensions: strings.Fields(words(0x1030)),
+	}
+	info.UUID, info.PCI = d.uuid(info), d.pci(info)
+	return info, failure
+}
+
+func (d Device) uuid(info DeviceInfo) string {
+	if !info.Has("cl_khr_device_uuid") {
+		return ""
+	}
+	uuid, err := one[[16]byte](getDeviceInfo, uintptr(d), 0x106A)
+	if err != nil || uuid == [16]byte{} {
+		return ""
+	}
+	return fmt.Sprintf("%x", uuid)
+}
+
+func (d Device) pci(info DeviceInfo) string {
+	const format = "%04x:%02x:%02x.%x"
+	switch {
+	case info.Has("cl_khr_pci_bus_info"):
+		if at, err := one[[4]uint32](getDeviceInfo, uintptr(d), 0x410F); err == nil {
+			return fmt.Sprintf(format, at[0], at[1], at[2], at[3])
+		}
+	case info.Has("cl_amd_device_attribute_query"):
+		// The topology is a 32-bit kind (1 for PCIe), unused bytes, then bus, device and function.
+		if at, err := one[[24]byte](getDeviceInfo, uintptr(d), 0x4037); err == nil && at[0] == 1 {
+			return fmt.Sprintf(format, 0, at[21], at[22], at[23])
+		}
+	}
+	return ""
+}
