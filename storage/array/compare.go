@@ -1,0 +1,207 @@
+package array
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"math/big"
+	"slices"
+	"sync"
+)
+
+// OpenExpected opens the file that a buffer described by got is to be compared with.
+// Formats that state no type or shape take them from got.
+func OpenExpected(file io.ReaderAt, size int64, name string, got Header) (*Reader, error) {
+	f, err := findFormat(name, false)
+	if err != nil {
+		return nil, err
+	}
+	got.Pad = false
+	if f.is(headless) {
+		s, err := rawArray(file, size, 0, got)
+		if err != nil {
+			return nil, named(name, err)
+		}
+		return &Reader{Header: got, Parallel: true, name: name, file: s}, nil
+	}
+	var o ReadOptions
+	if f.is(untyped) {
+		o = ReadOptions{Type: got.Type, Shape: got.Shape}
+	}
+	r, err := Open(file, size, name, o)
+	if err == nil && f.is(dropsOnes) && sameButForOnes(r.Header.Shape, got.Shape) {
+		r.Header.Shape = got.Shape
+	}
+	return r, err
+}
+
+// Compare returns a Sink whose Close fails unless every value is within atol + rtol*|want| of want's.
+// NaN equals NaN. Closing the Sink also closes want.
+func Compare(want *Reader, name string, got Header, rtol, atol float64) (Sink, error) {
+	if err := got.Check(); err != nil {
+		return nil, named(name, err)
+	}
+	if !(rtol >= 0 && atol >= 0) {
+		return nil, fmt.Errorf("%s: rtol and atol must be 0 or more", name)
+	}
+	if !slices.Equal(want.Header.Shape, got.Shape) {
+		return nil, fmt.Errorf("%s: the shapes differ: got %s, want %s", name, got, want.Header)
+	}
+	sameCount := func(a, b Field) bool { return a.Count == b.Count }
+	if !slices.EqualFunc(want.Header.fields(), got.fields(), sameCount) {
+		return nil, fmt.Errorf("%s: the elements of %s and of the expected %s have different members", name, got, want.Header)
+	}
+	c := &comparer{want: want, got: got, rtol: rtol, atol: atol}
+	return &sink{encoder: c, name: name, header: got, release: want.Close}, nil
+}
+
+// fields lists the values in one element.
+func (h Header) fields() []Field {
+	if h.Type == Struct {
+		return h.Record.Fields
+	}
+	return []Field{{Type: h.Type, Count: 1}}
+}
+
+type comparer struct {
+	want       *Reader
+	got        Header
+	rtol, atol float64
+
+	mu    sync.Mutex
+	found mismatches
+}
+
+// mismatches counts the values that differ, and keeps the one that is furthest past its tolerance.
+type mismatches struct {
+	count     int64
+	excess    float64
+	index     int64
+	member    string
+	got, want []byte
+}
+
+func (m *mismatches) isBeatenBy(excess float64, index int64) bool {
+	return m.count == 0 || excess > m.excess || excess == m.excess && index < m.index
+}
+
+func (c *comparer) Parallel() bool { return c.want.Parallel }
+
+func (c *comparer) Write(p []byte, off int64) error {
+	gotSize, wantSize := c.got.ElemSize(), c.want.Header.ElemSize()
+	scratch := scratchPool.Get().(*[scratchSize]byte)
+	defer scratchPool.Put(scratch)
+	index := off / int64(gotSize)
+	for got := range slices.Chunk(p, scratchSize/wantSize*gotSize) {
+		n := len(got) / gotSize
+		want := scratch[:n*wantSize]
+		if err := c.want.readElements(want, index); err != nil {
+			return err
+		}
+		c.merge(c.compareElements(got, want, index))
+		index += int64(n)
+	}
+	return nil
+}
+
+func (c *comparer) compareElements(got, want []byte, first int64) (m mismatches) {
+	if c.got.Type != Struct && c.want.Header.Type != Struct {
+		c.compareValues(&m, got, c.got.Type, want, c.want.Header.Type, func(i int) (int64, string) { return first + int64(i), "" })
+		return m
+	}
+	gotFields, wantFields := c.got.fields(), c.want.Header.fields()
+	for index := first; len(got) > 0; index++ {
+		for k, g := range gotFields {
+			w := wantFields[k]
+			c.compareValues(&m, got[g.Offset:][:g.Count*g.Type.Size()], g.Type, want[w.Offset:], w.Type,
+				func(int) (int64, string) { return index, g.Name })
+		}
+		got, want = got[c.got.ElemSize():], want[c.want.Header.ElemSize():]
+	}
+	return m
+}
+
+// compareValues compares all of got with the start of want. place says where the i-th value belongs.
+func (c *comparer) compareValues(m *mismatches, got []byte, gt Type, want []byte, wt Type, place func(i int) (int64, string)) {
+	var gs, ws [64]float64
+	total := len(got) / gt.Size()
+	for start := 0; start < total; start += len(gs) {
+		n := min(len(gs), total-start)
+		convert(bytesOf(gs[:]), F64, got[start*gt.Size():][:n*gt.Size()], gt)
+		convert(bytesOf(ws[:]), F64, want[start*wt.Size():][:n*wt.Size()], wt)
+		for k := range n {
+			g, w := got[(start+k)*gt.Size():], want[(start+k)*wt.Size():]
+			distance := math.Abs(gs[k] - ws[k])
+			excess := math.Inf(1)
+			switch {
+			case math.IsNaN(distance) || math.IsInf(gs[k], 0) || math.IsInf(ws[k], 0):
+				if gs[k] == ws[k] || math.IsNaN(gs[k]) && math.IsNaN(ws[k]) {
+					continue
+				}
+			default:
+				if mayBeRounded(gs[k], gt) || mayBeRounded(ws[k], wt) {
+					distance = exactDistance(g, gt, gs[k], w, wt, ws[k])
+				}
+				if excess = distance - (c.atol + c.rtol*math.Abs(ws[k])); distance == 0 || excess <= 0 {
+					continue
+				}
+			}
+			if index, member := place(start + k); m.isBeatenBy(excess, index) {
+				m.excess, m.index, m.member = excess, index, member
+				m.got, m.want = appendValue(m.got[:0], gt, g), appendValue(m.want[:0], wt, w)
+			}
+			m.count++
+		}
+	}
+}
+
+// mayBeRounded reports whether v is an integer too large for float64 to be sure to hold it.
+func mayBeRounded(v float64, t Type) bool { return math.Abs(v) >= 1<<53 && !t.IsFloat() }
+
+// exactDistance subtracts before it rounds. Each value comes as its bytes and as the nearest float64.
+func exactDistance(a []byte, at Type, af float64, b []byte, bt Type, bf float64) float64 {
+	if at == bt && [8]byte(a) == [8]byte(b) {
+		return 0
+	}
+	exact := func(p []byte, t Type, f float64) *big.Float {
+		switch t {
+		case I64:
+			return new(big.Float).SetInt64(view[int64](p)[0])
+		case U64:
+			return new(big.Float).SetUint64(view[uint64](p)[0])
+		}
+		return big.NewFloat(f)
+	}
+	d, _ := new(big.Float).Sub(exact(a, at, af), exact(b, bt, bf)).Float64()
+	return math.Abs(d)
+}
+
+func (c *comparer) merge(m mismatches) {
+	if m.count == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	total := c.found.count + m.count
+	if c.found.isBeatenBy(m.excess, m.index) {
+		c.found = m
+	}
+	c.found.count = total
+}
+
+func (c *comparer) Close() error {
+	m := c.found
+	if m.count == 0 {
+		return nil
+	}
+	var perElement int64
+	for _, f := range c.got.fields() {
+		perElement += int64(f.Count)
+	}
+	place := formatIndex(m.index, c.got.Shape)
+	if m.member != "" {
+		place += "." + m.member
+	}
+	return fmt.Errorf("mismatch in %d of %d values (rtol = %g, atol = %g); the worst is at index %s: got %s, want %s",
+		m.count, c.got.Len()*perElement, c.rtol, c.atol, place, m.got, m.want)
+}

@@ -1,0 +1,98 @@
+package array
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+)
+
+// A format is one row of the table of file formats.
+type format struct {
+	ext    string
+	open   func(file io.ReaderAt, size int64, o ReadOptions) (stored, error)
+	create func(file io.WriterAt, h Header) (encoder, error) // nil if it is only read
+	holds  func(h Header) error                              // nil if it holds any array
+	traits trait
+}
+
+type trait uint8
+
+const (
+	untyped   trait = 1 << iota // the file does not state its element type
+	headless                    // nor its shape, nor where the data starts
+	archive                     // it has members
+	dropsOnes                   // it cannot tell [n] from [n, 1], nor [h, w] from [h, w, 1]
+)
+
+func (f *format) is(t trait) bool { return f.traits&t != 0 }
+
+var formats = []format{
+	{".npy", openNPY, createNPY, nil, 0},
+	{".bin", openRaw, createRaw, nil, untyped | headless},
+	{".raw", openRaw, createRaw, nil, untyped | headless},
+	{".npz", openNPZ, nil, nil, archive},
+}
+
+func findFormat(name string, writing bool) (*format, error) {
+	ext := filepath.Ext(name)
+	for i := range formats {
+		if f := &formats[i]; strings.EqualFold(ext, f.ext) && (!writing || f.create != nil) {
+			return f, nil
+		}
+	}
+	var known []string
+	for _, f := range formats {
+		if !writing || f.create != nil {
+			known = append(known, f.ext)
+		}
+	}
+	verb := "read"
+	if writing {
+		verb = "written"
+	}
+	return nil, fmt.Errorf("%s: the extension %q is not that of a format that can be %s; use one of %s",
+		name, ext, verb, strings.Join(known, " "))
+}
+
+// CheckReadable reports whether the extension of name is that of a format that can be read.
+func CheckReadable(name string) error {
+	_, err := findFormat(name, false)
+	return err
+}
+
+// CheckWritable reports whether the extension of name is that of a format that can be written.
+func CheckWritable(name string) error {
+	_, err := findFormat(name, true)
+	return err
+}
+
+// CheckHolds reports whether a file of that name can hold the array exactly.
+func CheckHolds(name string, h Header) error {
+	_, err := formatHolding(name, h)
+	return err
+}
+
+func formatHolding(name string, h Header) (*format, error) {
+	f, err := findFormat(name, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.Check(); err != nil {
+		return nil, named(name, err)
+	}
+	if f.holds != nil {
+		if err := f.holds(h); err != nil {
+			return nil, fmt.Errorf("%s: a %s file cannot hold %s: %w; .npy holds any array", name, f.ext[1:], h, err)
+		}
+	}
+	return f, nil
+}
+
+// named puts the file's name before an error, if there is one.
+func named(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
