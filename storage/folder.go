@@ -1,0 +1,227 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+const stagingName = ".staging"
+
+// FolderOptions say how a folder treats its tasks.
+type FolderOptions struct {
+	Force     bool // results of earlier runs do not count as current
+	LateNames bool // output names are known only as tasks end, so clashes are caught here
+}
+
+// Folder is one job's results folder. It keeps no descriptor open, and is safe for several goroutines.
+type Folder struct {
+	store       *Store
+	dir         string
+	force       bool
+	ref         folderRef
+	volume      *volume
+	dropAtClose bool // guarded by store.mu
+	closeOnce   sync.Once
+	showing     sync.Mutex // held while a manifest is made and published
+
+	mu       sync.Mutex
+	tasks    *taskTable
+	manifest manifest
+	anchored bool  // the folders above have been synced
+	broken   error // a sync that all results depend on has failed, and is never tried again
+	closed   bool
+}
+
+// Folder makes a results folder if need be, empties its staging folder and loads its records.
+// A folder cannot be opened again until its Close has returned.
+func (s *Store) Folder(dir string, o FolderOptions) (*Folder, error) {
+	f, err := s.openFolder(dir, o)
+	return f, explain("cannot open the results folder", err)
+}
+
+func (s *Store) openFolder(dir string, o FolderOptions) (*Folder, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	f := &Folder{store: s, dir: dir, force: o.Force, tasks: newTaskTable()}
+	f.manifest.draft.path = f.Staging() + "/manifest.draft"
+	known, err := s.register(f)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.load(known, o.LateNames); err != nil {
+		s.release(f)
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Folder) load(known, lateNames bool) error {
+	s := f.store
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if known {
+		tasks, err := s.journal.loadResults(f.ref.id)
+		if err != nil {
+			return err
+		}
+		f.tasks = tasks
+	} else {
+		s.journal.addFolder(f.ref)
+	}
+	if lateNames {
+		f.tasks.owners = map[nameHash]uint32{}
+	}
+	if info, err := os.Lstat(f.path(manifestName)); err == nil {
+		f.manifest.visible = inherited
+		if s.journal.isNew && !known && info.Size() > 0 {
+			s.warnLost.Do(func() {
+				s.warn(fmt.Sprintf("%s holds results, but there was no journal in %s to vouch for them; their tasks will run again", f.dir, s.dir))
+			})
+		}
+	}
+	if err := os.RemoveAll(f.Staging()); err != nil {
+		return err
+	}
+	return s.disk.Mkdir(f.Staging())
+}
+
+// Staging is where outputs are written before they are published. It is removed at Close.
+func (f *Folder) Staging() string { return f.path(stagingName) }
+
+func (f *Folder) path(name string) string { return f.dir + "/" + name }
+
+// Check says whether a task has to run. If it does not, it is listed in the manifest, with eachJSON
+// as its each values.
+func (f *Folder) Check(task string, key Key, eachJSON []byte) Reason {
+	f.mu.Lock()
+	var was entry
+	var from origin
+	place, ok := f.tasks.find(task)
+	if ok {
+		was = f.tasks.entries[place]
+	}
+	if was.packed != "" {
+		from = f.tasks.origins[was.origin]
+	}
+	f.mu.Unlock()
+
+	// The slow parts need no lock.
+	rec := unpack(was.packed)
+	reason := f.judge(was, &rec, key)
+	var line []byte
+	if reason == Current && was.line == 0 {
+		line = appendLine(make([]byte, 0, 512), task, eachJSON, from, &rec)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return reason
+	}
+	if reason == Current && f.tasks.entries[place].line == 0 {
+		if line == nil || f.tasks.entries[place].packed != was.packed { // forgotten or replaced meanwhile
+			reason = OutputChanged
+		} else if _, free := f.tasks.claim(place, rec.outputs); free {
+			f.list(place, line)
+		} else {
+			reason = OutputChanged
+		}
+	}
+	if reason != Current && f.doubt(task) {
+		_ = f.withdraw() // if it fails, the pipeline tries again before it replaces any output
+		f.store.pipeline.tend(f)
+	}
+	return reason
+}
+
+func (f *Folder) judge(e entry, rec *record, key Key) Reason {
+	switch {
+	case e.packed == "":
+		return New
+	case f.force && e.line == 0:
+		return Forced
+	case rec.key.Job != key.Job:
+		return JobChanged
+	case rec.key.Inputs != key.Inputs:
+		return InputChanged
+	case !f.untouched(rec.outputs):
+		return OutputChanged
+	}
+	return Current
+}
+
+func (f *Folder) untouched(outputs []published) bool {
+	return !slices.ContainsFunc(outputs, func(out published) bool {
+		id, err := f.store.disk.Stat(f.path(out.name))
+		return err != nil || id != out.id
+	})
+}
+
+// Forget drops the record of a task that failed or was blocked. Its old files stay, but are no
+// longer listed. It does not block.
+func (f *Folder) Forget(task string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return
+	}
+	if f.doubt(task) {
+		f.store.pipeline.tend(f)
+	}
+	if place, ok := f.tasks.find(task); ok && f.tasks.entries[place].packed != "" {
+		f.tasks.entries[place].packed = ""
+		f.store.journal.deleteResults(f.ref.id, f.tasks.entries[place].row)
+	}
+}
+
+// Close publishes the manifest and removes the staging folder. Call it after all the folder's
+// results were reported; folders that close at the same time share their syncs. complete says that
+// every task was checked, so that the records of tasks that no longer exist can be pruned.
+func (f *Folder) Close(complete bool) (err error) {
+	f.closeOnce.Do(func() {
+		f.mu.Lock()
+		f.closed = true
+		if f.manifest.timer != nil {
+			f.manifest.timer.Stop()
+		}
+		f.mu.Unlock()
+		shown := f.showManifest(true)
+		err = errors.Join(shown, f.store.inTurn(func() error {
+			if complete {
+				f.prune()
+			}
+			return explain("cannot remove temporary files", os.RemoveAll(f.Staging()))
+		}))
+		f.mu.Lock()
+		f.tasks = newTaskTable() // the caller may hold on to the folder
+		f.mu.Unlock()
+		f.store.release(f)
+	})
+	return err
+}
+
+// prune keeps an unlisted record only while its outputs are untouched: narrowing a sweep and
+// widening it again costs nothing, and the journal holds no more than the disk does.
+func (f *Folder) prune() {
+	var rows []uint32
+	for _, e := range f.tasks.entries {
+		if e.packed == "" || e.line != 0 {
+			continue
+		}
+		if outputs := unpack(e.packed).outputs; len(outputs) == 0 || !f.untouched(outputs) {
+			rows = append(rows, e.row)
+		}
+	}
+	if len(rows) > 0 {
+		f.store.journal.deleteResults(f.ref.id, rows...)
+	}
+}

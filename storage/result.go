@@ -1,0 +1,58 @@
+package storage
+
+import "time"
+
+// Key covers all that can change a task's result. It has two parts so that Check can say which changed.
+type Key struct{ Job, Inputs [16]byte }
+
+// Result is a task that has run, with its outputs written but not synced.
+type Result struct {
+	Folder         *Folder
+	Task           string
+	Key            Key
+	Each           []byte // a JSON object
+	Outputs        []Output
+	Device, Driver string
+	Timings        Timings
+	Tag            any // the caller's own
+}
+
+// Output is one file of a result.
+type Output struct {
+	Staged string // absolute, below Folder.Staging
+	Name   string // clean, below the folder; it may have sub-folders
+}
+
+// Timings say where a task's time went. They are kept to the microsecond.
+type Timings struct{ Read, Upload, Kernel, Download, Write, Total time.Duration }
+
+// timingNames are the manifest's names for Timings.fields.
+var timingNames = [...]string{"read", "upload", "kernel", "download", "write", "total"}
+
+func (t *Timings) fields() [len(timingNames)]*time.Duration {
+	return [...]*time.Duration{&t.Read, &t.Upload, &t.Kernel, &t.Download, &t.Write, &t.Total}
+}
+
+// Reason is why a task has to run, or Current if it does not.
+type Reason int
+
+// The answers of Folder.Check.
+const (
+	Current Reason = iota
+	New
+	Forced
+	JobChanged
+	InputChanged
+	OutputChanged
+)
+
+func (r Reason) String() string {
+	return [...]string{
+		Current:       "its result is up to date",
+		New:           "it has no earlier result",
+		Forced:        "--force was given",
+		JobChanged:    "the job or its source changed",
+		InputChanged:  "an input changed",
+		OutputChanged: "an output was changed or removed",
+	}[r]
+}
