@@ -1,0 +1,126 @@
+// Package scheduler decides which task runs next, and where.
+//
+// It does no I/O, starts no goroutine and reads no clock. One goroutine calls Advance, reports a
+// burst of events, and calls Dispatch; the decisions come back through a Runner. An event for a task,
+// job or device that is not in a state to receive it is ignored.
+package scheduler
+
+import "time"
+
+// JobID identifies a job while it is live.
+type JobID int64
+
+// TaskID identifies one task of a job.
+type TaskID struct {
+	Job   JobID
+	Index int
+}
+
+// Job describes a set of like tasks.
+type Job struct {
+	ID       JobID
+	Name     string
+	Kind     string // jobs of one kind share learned timings
+	Tasks    int
+	Priority int // higher goes first
+	Retries  int // tries after the first
+
+	Allows func(device string) bool // nil allows every device
+	After  []JobID                  // must finish whole, else this job's tasks are blocked
+	From   []Link
+}
+
+// Link makes a job depend on another task by task.
+type Link struct {
+	Job    JobID
+	Parent []int32 // for each downstream task, the upstream one
+}
+
+// Device describes somewhere to run tasks.
+type Device struct {
+	ID        string
+	Memory    int64 // bytes that tasks may reserve
+	MaxBuffer int64 // bytes in one buffer; 0 means no limit beyond Memory
+	Lanes     int   // tasks it works on at once
+}
+
+// Need is what a prepared task asks of a device.
+type Need struct {
+	Buffers []BufferNeed
+	Program string // which build of the job's source
+}
+
+// BufferNeed is the size of one buffer on the device.
+type BufferNeed struct {
+	Name  string
+	Bytes int64
+}
+
+// State is where a task stands. Done and the states after it are final.
+type State uint8
+
+// The states of a task.
+const (
+	Waiting State = iota // for a dependency
+	Ready                // for a device
+	Running              // on a device, or being published
+	Done
+	Cached
+	Failed
+	Blocked
+	Cancelled
+)
+
+var stateNames = [...]string{"waiting", "ready", "running", "done", "cached", "failed", "blocked", "cancelled"}
+
+func (s State) String() string { return stateNames[s] }
+
+// Counts holds a job's number of tasks, indexed by State.
+type Counts [len(stateNames)]int
+
+// Outcome is how a task ended.
+type Outcome struct {
+	State  State
+	Device string // where it last ran, if anywhere
+	Err    error  // set for Failed and Blocked
+	Tries  int    // runs lost through no fault of the task are left out
+}
+
+// Cause is why a worker was lost.
+type Cause uint8
+
+// The causes of a Loss.
+const (
+	Crashed   Cause = iota // died, or a kernel overran a buffer
+	TimedOut               // killed because a task passed its time limit
+	Killed                 // from outside
+	Restarted              // in answer to Runner.Restart
+)
+
+// Loss describes the death of a device's worker.
+type Loss struct {
+	Cause Cause
+	Err   error
+	Task  *TaskID // the guilty task, when that is certain
+}
+
+// Runner carries out the scheduler's decisions. Its methods must not block or call the Scheduler.
+type Runner interface {
+	// Prepare looks at the tasks' inputs, and answers for each with Prepared, Cached or Failed.
+	// A task is prepared anew after Changed and before a retry. The runner may keep the slice.
+	Prepare(job JobID, tasks []int)
+	// Start queues a task on a device. An expected cost of 0 means unknown.
+	Start(device string, task TaskID, expected time.Duration)
+	// Recall is answered by Returned if the task has not started; otherwise it ends as usual.
+	Recall(device string, task TaskID)
+	// Stop drops a cancelled job's tasks, answering Returned for each.
+	Stop(device string, job JobID)
+	// Restart kills a worker that ignored Stop, and is answered by DeviceLost.
+	Restart(device string)
+	// Ended is called exactly once for each task.
+	Ended(task TaskID, o Outcome)
+	// JobEnded follows the job's last Ended. The scheduler then forgets the job.
+	JobEnded(job JobID)
+	// Warn reports task_slow, task_retry, job_given_up or out_of_memory. task is -1 for the whole job.
+	Warn(job JobID, task int, event, message string)
+}

@@ -1,0 +1,39 @@
+package scheduler
+
+import "time"
+
+// stopGrace is how long a worker has to give back cancelled tasks before it is killed.
+const stopGrace = time.Second
+
+// Cancel ends a job and blocks what depends on it. Tasks that have left their device may still end Done.
+func (s *Scheduler) Cancel(id JobID) {
+	j := s.jobs[id]
+	if j == nil || j.verdict != nil && j.verdict.State == Cancelled {
+		return
+	}
+	for _, d := range s.devices {
+		if s.seat(j, d).tasks == 0 {
+			continue
+		}
+		for t := range d.tasks.all {
+			if t.job == j {
+				t.stopping = true
+				d.stopping++
+			}
+		}
+		if d.stopBy.IsZero() {
+			d.stopBy = s.now.Add(stopGrace)
+		}
+		s.runner.Stop(d.ID, id)
+	}
+	j.verdict = nil // a job that was given up can still be cancelled
+	s.abandon(j, Outcome{State: Cancelled})
+}
+
+func (s *Scheduler) enforceStop(d *device) {
+	if d.stopping > 0 && !d.restarting && s.due(d.stopBy) {
+		d.restarting = true
+		s.poolsStale = true
+		s.runner.Restart(d.ID)
+	}
+}
