@@ -1,6 +1,7 @@
 package array
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -17,22 +18,39 @@ func OpenExpected(file io.ReaderAt, size int64, name string, got Header) (*Reade
 		return nil, err
 	}
 	got.Pad = false
-	if f.is(headless) {
-		s, err := rawArray(file, size, 0, got)
-		if err != nil {
-			return nil, named(name, err)
+	var s stored
+	switch {
+	case f.is(headless):
+		s, err = rawArray(file, size, 0, got)
+	case f.is(untyped) && got.Type == Struct:
+		err = errors.New("a table of numbers cannot be compared with a structured array; use .npy")
+	default:
+		s, err = f.open(file, size, ReadOptions{Type: got.Type, Shape: got.Shape})
+	}
+	if err != nil {
+		return nil, named(name, err)
+	}
+	if f.is(dropsOnes) && sameButForOnes(s.Shape, got.Shape) || f.is(untyped) && isFlattened(s.Header, got) {
+		s.Shape = got.Shape
+	}
+	return &Reader{Header: s.Header, Parallel: s.parallel, name: name, file: s}, nil
+}
+
+// isFlattened reports whether a table lists an array's values in one column, in one row, or with a
+// row for each index of its leading axes.
+func isFlattened(table, h Header) bool {
+	if table.Len() != h.Len() {
+		return false
+	}
+	if len(table.Shape) != 2 {
+		return true
+	}
+	for i := range h.Shape {
+		if (Header{Shape: h.Shape[i:]}).Len() == table.Shape[1] {
+			return true
 		}
-		return &Reader{Header: got, Parallel: true, name: name, file: s}, nil
 	}
-	var o ReadOptions
-	if f.is(untyped) {
-		o = ReadOptions{Type: got.Type, Shape: got.Shape}
-	}
-	r, err := Open(file, size, name, o)
-	if err == nil && f.is(dropsOnes) && sameButForOnes(r.Header.Shape, got.Shape) {
-		r.Header.Shape = got.Shape
-	}
-	return r, err
+	return false
 }
 
 // Compare returns a Sink whose Close fails unless every value is within atol + rtol*|want| of want's.

@@ -32,6 +32,15 @@ var formats = []format{
 	{".bin", openRaw, createRaw, nil, untyped | headless},
 	{".raw", openRaw, createRaw, nil, untyped | headless},
 	{".npz", openNPZ, nil, nil, archive},
+	{".txt", openText, createText(' '), textHolds, untyped | dropsOnes},
+	{".csv", openText, createText(','), textHolds, untyped | dropsOnes},
+	{".tsv", openText, createText('\t'), textHolds, untyped | dropsOnes},
+	{".png", openPNG, createPNG, pngHolds, dropsOnes},
+	{".pgm", openPGM, createPGM, pgmHolds, dropsOnes},
+	{".jpg", openJPEG, nil, nil, dropsOnes},
+	{".jpeg", openJPEG, nil, nil, dropsOnes},
+	{".tif", openTIFF, createTIFF, tiffHolds, dropsOnes},
+	{".tiff", openTIFF, createTIFF, tiffHolds, dropsOnes},
 }
 
 func findFormat(name string, writing bool) (*format, error) {
