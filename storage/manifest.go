@@ -115,18 +115,8 @@ func (f *Folder) showManifest(last bool) error {
 		}
 		return err
 	})
-	switch {
-	case err == nil && staged != "":
+	if err == nil && staged != "" {
 		err = f.store.pipeline.publishManifest(f, staged, len(d.struck))
-	case err != nil && last:
-		// The visible one cannot be replaced, and may list tasks that no longer exist.
-		f.mu.Lock()
-		if f.manifest.visible == inherited {
-			f.manifest.visible = outdated
-		}
-		f.mu.Unlock()
-		f.store.pipeline.tend(f)
-		f.store.pipeline.wait()
 	}
 	return explain("cannot write the manifest", err)
 }

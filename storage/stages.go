@@ -105,7 +105,7 @@ func (f *Folder) groundwork() *item {
 	if !f.anchored {
 		work.unsynced = parents(f.dir)
 	}
-	if f.manifest.unsynced {
+	if f.manifest.unsynced || !f.anchored { // a killed run may have withdrawn one too
 		work.unsynced = append(work.unsynced, f.dir)
 	}
 	f.anchored, f.manifest.unsynced = true, false

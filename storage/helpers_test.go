@@ -1,0 +1,264 @@
+package storage
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"clbatch/internal/fileid"
+)
+
+// project is a state folder and one job's results folder, through one run after another.
+type project struct {
+	testing.TB
+	root   string
+	disk   fileSystem
+	store  *Store
+	folder *Folder
+	staged atomic.Int64
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+func newProject(t testing.TB) *project {
+	p := &project{TB: t, root: t.TempDir(), disk: realDisk{}}
+	t.Cleanup(func() {
+		if p.store != nil {
+			p.store.Close()
+		}
+	})
+	return p
+}
+
+func (p *project) state() string   { return filepath.Join(p.root, "state") }
+func (p *project) journal() string { return filepath.Join(p.state(), journalName) }
+func (p *project) path(name string) string {
+	return filepath.Join(p.root, "results/job", name)
+}
+
+func (p *project) must(err error) {
+	p.Helper()
+	if err != nil {
+		p.Fatal(err)
+	}
+}
+
+func (p *project) open() {
+	p.Helper()
+	var err error
+	p.store, err = openOn(p.disk, p.state(), func(message string) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.warnings = append(p.warnings, message)
+	})
+	p.must(err)
+}
+
+func (p *project) start(o FolderOptions) {
+	p.Helper()
+	p.open()
+	var err error
+	p.folder, err = p.store.Folder(p.path(""), o)
+	p.must(err)
+}
+
+func (p *project) finish() {
+	p.Helper()
+	p.must(p.folder.Close(true))
+	p.must(p.store.Close())
+}
+
+// runOnce is a whole run in which each task writes one file of its own name.
+func (p *project) runOnce(tasks ...string) {
+	p.Helper()
+	p.start(FolderOptions{})
+	for _, task := range tasks {
+		p.mustPublish(p.result(task, 1, task))
+	}
+	p.finish()
+}
+
+func keyOf(version byte) Key { return Key{Inputs: [16]byte{version}} }
+func eachOf(version byte) []byte {
+	return fmt.Appendf(nil, `{"version":%d}`, version)
+}
+func contentOf(name string, version byte) string { return fmt.Sprintf("%s, version %d", name, version) }
+
+func (p *project) result(task string, version byte, names ...string) Result {
+	p.Helper()
+	r := Result{Folder: p.folder, Task: task, Key: keyOf(version), Each: eachOf(version), Device: "gpu-0", Driver: "1.2"}
+	for _, name := range names {
+		staged := fmt.Sprintf("%s/%d", p.folder.Staging(), p.staged.Add(1))
+		p.must(os.WriteFile(staged, []byte(contentOf(name, version)), 0o666))
+		r.Outputs = append(r.Outputs, Output{staged, name})
+	}
+	return r
+}
+
+// publish returns an error, or nil, for each result.
+func (p *project) publish(results ...Result) []error {
+	done := make(chan []error)
+	p.store.Publish(results, func(_ []Result, errs []error) { done <- errs })
+	if errs := <-done; errs != nil {
+		return errs
+	}
+	return make([]error, len(results))
+}
+
+func (p *project) mustPublish(results ...Result) {
+	p.Helper()
+	for _, err := range p.publish(results...) {
+		p.must(err)
+	}
+}
+
+func (p *project) check(task string, version byte, want Reason) {
+	p.Helper()
+	if got := p.folder.Check(task, keyOf(version), eachOf(version)); got != want {
+		p.Errorf("task %s: %v; want: %v", task, got, want)
+	}
+}
+
+type manifestLine struct {
+	Task, Device, Driver string
+	Each                 struct{ Version byte }
+	Outputs              []string
+	Timings              map[string]float64
+}
+
+func parseManifest(t testing.TB, text string) (lines []manifestLine) {
+	t.Helper()
+	for raw := range strings.Lines(text) {
+		var line manifestLine
+		if err := json.Unmarshal([]byte(raw), &line); err != nil || !strings.HasSuffix(raw, "\n") {
+			t.Errorf("bad manifest line %q: %v", raw, err)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// read returns "" for a file that is not there.
+func (p *project) read(name string) string {
+	data, _ := os.ReadFile(p.path(name))
+	return string(data)
+}
+
+func (p *project) exists(name string) bool {
+	_, err := os.Lstat(p.path(name))
+	return err == nil
+}
+
+func (p *project) wantListed(want ...string) {
+	p.Helper()
+	var got []string
+	for _, line := range parseManifest(p, p.read(manifestName)) {
+		got = append(got, line.Task)
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		p.Errorf("the manifest lists %q, want %q", got, want)
+	}
+}
+
+func (p *project) wantWarnings(parts ...string) {
+	p.Helper()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.EqualFunc(p.warnings, parts, strings.Contains) {
+		p.Errorf("warnings %q, want ones with %q", p.warnings, parts)
+	}
+	p.warnings = nil
+}
+
+func (p *project) wantError(err error, part string) {
+	p.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		p.Errorf("error %v, want one with %q", err, part)
+	}
+}
+
+func (p *project) wantRows(table string, want int) {
+	p.Helper()
+	db, _, err := connect(p.journal(), "mode=ro")
+	p.must(err)
+	defer db.Close()
+	var got int
+	p.must(db.QueryRow("SELECT count(*) FROM " + table).Scan(&got))
+	if got != want {
+		p.Errorf("%d rows in %s, want %d", got, table, want)
+	}
+}
+
+func (p *project) execute(statement string) {
+	p.Helper()
+	db, _, err := connect(p.journal(), "")
+	p.must(err)
+	defer db.Close()
+	_, err = db.Exec(statement)
+	p.must(err)
+}
+
+// watchedDisk takes one step at a time, and asks before each whether it fails.
+type watchedDisk struct {
+	mu     sync.Mutex
+	before func(op, path string) error
+}
+
+func (d *watchedDisk) step(op, path string, do func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.before(op, path); err != nil {
+		return &fs.PathError{Op: op, Path: path, Err: err}
+	}
+	return do()
+}
+
+func (d *watchedDisk) Mkdir(path string) error {
+	return d.step("mkdir", path, func() error { return realDisk{}.Mkdir(path) })
+}
+
+func (d *watchedDisk) WriteAt(path string, data []byte, offset int64) error {
+	return d.step("write", path, func() error { return realDisk{}.WriteAt(path, data, offset) })
+}
+
+func (d *watchedDisk) Rename(from, to string) error {
+	return d.step("rename", to, func() error { return realDisk{}.Rename(from, to) })
+}
+
+func (d *watchedDisk) Remove(path string) error {
+	return d.step("remove", path, func() error { return realDisk{}.Remove(path) })
+}
+
+func (d *watchedDisk) Stat(path string) (id fileid.ID, err error) {
+	err = d.step("stat", path, func() error {
+		id, err = realDisk{}.Stat(path)
+		return err
+	})
+	return id, err
+}
+
+// The syncs are only seen, which keeps hundreds of runs quick.
+func (d *watchedDisk) Sync(path string) error {
+	return d.step("sync", path, func() error { return nil })
+}
+
+func (d *watchedDisk) SyncAll(int) error { return d.step("syncfs", "", func() error { return nil }) }
+
+// trustSyncfs makes the choice of sync independent of where the tests run. Call it before publishing.
+func (p *project) trustSyncfs(trust bool) {
+	v := p.folder.volume
+	v.close()
+	if trust {
+		v.data.whole, _ = os.Open(p.root)
+		v.folders.whole, _ = os.Open(p.root)
+	}
+}
