@@ -23,6 +23,7 @@ var (
 	waitForEvents        = declare("clWaitForEvents")
 	getEventInfo         = declare("clGetEventInfo")
 	getEventProfiling    = declare("clGetEventProfilingInfo")
+	retainEvent          = declare("clRetainEvent")
 	releaseEvent         = declare("clReleaseEvent")
 )
 
@@ -114,27 +115,37 @@ func (q Queue) Marker(o Order) error {
 // Event stands for one command.
 type Event uintptr
 
+// Retain keeps the event until one more Release.
+func (e Event) Retain() error { return retainEvent.call(uintptr(e)) }
+
 // Release frees the event.
 func (e Event) Release() { releaseEvent.release(uintptr(e)) }
 
-// Ended reports whether the command has ended, and with an error if it failed.
-func (e Event) Ended() (bool, error) {
+// State is how far a command has come. Those above Running have not started.
+type State int32
+
+// The last two states of a command that does not fail.
+const (
+	Complete State = 0
+	Running  State = 1
+)
+
+// State gives the command's state, or an error if it has failed.
+func (e Event) State() (State, error) {
 	const executionStatus = 0x11D3
-	var status Status
-	// A failed query leaves the status 0, which would read as success.
-	if err := getEventInfo.call(uintptr(e), executionStatus, 4, uintptr(unsafe.Pointer(&status)), 0); err != nil {
-		return true, err
+	var state State
+	// A failed query leaves the value 0, which alone would read as success.
+	err := getEventInfo.call(uintptr(e), executionStatus, 4, uintptr(unsafe.Pointer(&state)), 0)
+	if err == nil && state < 0 {
+		err = &Error{Call: "a command on the device", Status: Status(state)}
 	}
-	if status < 0 {
-		return true, &Error{Call: "a command on the device", Status: status}
-	}
-	return status == 0, nil
+	return state, err
 }
 
 // Wait blocks until the command has ended, and reports how. Some drivers spin meanwhile.
 func (e Event) Wait() error {
 	waited := waitForEvents.call(1, uintptr(unsafe.Pointer(&e)))
-	if _, err := e.Ended(); err != nil {
+	if _, err := e.State(); err != nil {
 		return err
 	}
 	return waited

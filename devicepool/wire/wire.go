@@ -1,0 +1,172 @@
+// Package wire holds the messages between a worker and the process that runs it.
+//
+// They are gob values on a socket. The worker says Hello, is told which device to Open, and answers
+// with an empty Report or a Fault. From then on Orders go one way and Reports the other. No message
+// carries array data.
+package wire
+
+import (
+	"time"
+
+	"clbatch/jobs"
+)
+
+// Descriptor is the socket's number in the worker. Drivers and kernels write to stdout as they like.
+const Descriptor = 3
+
+// Lanes is how many tasks, or batches of small tasks, a worker has in hand at once.
+const Lanes = 8
+
+// Pulse is the longest that a sound worker stays silent.
+const Pulse = 5 * time.Second
+
+// Device describes one OpenCL device.
+type Device struct {
+	ID           string `json:"id"`
+	Name         string `json:"name"`
+	Platform     string `json:"platform"`
+	Vendor       string `json:"vendor"`
+	Type         string `json:"type"` // gpu, accelerator or cpu
+	Driver       string `json:"driver"`
+	Version      string `json:"version"`
+	Memory       int64  `json:"memory"`
+	MaxBuffer    int64  `json:"max_buffer"`
+	LocalMemory  int64  `json:"local_memory"`
+	ComputeUnits int64  `json:"compute_units"`
+	MaxWorkGroup int64  `json:"max_work_group"`
+	FP64         bool   `json:"fp64"`
+	Images       bool   `json:"images"`
+	UUID         string `json:"uuid,omitempty"`
+	PCI          string `json:"pci,omitempty"`
+	Unused       string `json:"unused,omitempty"` // why it gets no work
+}
+
+// Hello lists what the worker's drivers offer.
+type Hello struct {
+	Devices  []Device
+	Problems []string
+}
+
+// Open gives the worker its device.
+type Open struct {
+	ID     string
+	Cache  string // folder of built programs
+	Memory int64  // of the device, that it may use
+	Test   bool   // run a known-good kernel first
+}
+
+// TaskID names a task within one run of clbatch.
+type TaskID struct {
+	Job   int64
+	Index int
+}
+
+// Orders are carried out in the order of the fields.
+type Orders struct {
+	Jobs   []Job
+	Tasks  []Task
+	Recall []TaskID // give these back unless their kernels have started
+	Stop   []int64  // give back these jobs' tasks, and leave their loops
+	Forget []int64  // these jobs have ended
+}
+
+// Job is sent once, before its first task.
+type Job struct {
+	ID      int64
+	Job     *jobs.Job
+	Folder  string // where its results will be published
+	Staging string // where the worker writes them
+	Check   bool   // only build the program and check the arguments
+}
+
+// Task is one task to run.
+type Task struct {
+	Job      int64
+	Task     *jobs.Task
+	Expected time.Duration // 0 if unknown
+}
+
+// ID names the task.
+func (t Task) ID() TaskID { return TaskID{t.Job, t.Task.Index} }
+
+// Report is what has happened since the last one, to be read in the order of the fields.
+type Report struct {
+	Parked  []TaskID // they wait for a build
+	Left    []Left
+	Results []Result
+	Fault   *Fault // the worker's last word
+}
+
+// Left says that a task no longer takes up the device. Its Result follows once no kernel that ran
+// beside it can still turn out to have overrun a buffer.
+type Left struct {
+	Task TaskID
+	Cost time.Duration // its share of the worker's busy time
+}
+
+// Verdict is how a task ended on a worker.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Staged         Verdict = iota // its outputs await publishing
+	Failed                        // it would fail anywhere
+	Returned                      // it was recalled or stopped
+	Changed                       // an input is no longer the file that it was
+	Refused                       // this device cannot run it
+	RefusedProgram                // nor any task with its defines and options
+	OutOfMemory
+)
+
+// Result is the end of one task on one worker.
+type Result struct {
+	Task    TaskID
+	Verdict Verdict
+	Error   string
+	Log     string // the compiler's, after a failed build
+	Outputs []Output
+	Phases  [PhaseCount]Span
+	Kernels []KernelTime
+	Uploads int // buffers that were read from files and sent to the device
+}
+
+// Output is a written, unsynced file and the name that it is to have in the job's folder.
+type Output struct{ Staged, Name string }
+
+// Phase is one stage of a task.
+type Phase int
+
+// The phases, in order.
+const (
+	Read Phase = iota
+	Upload
+	Kernel
+	Download
+	Write
+	PhaseCount
+)
+
+func (p Phase) String() string {
+	return [...]string{"read", "upload", "kernel", "download", "write"}[p]
+}
+
+// Span is when a phase began and ended, in nanoseconds since 1970, and the time spent on it. Pieces
+// of a large file overlap, and small tasks share their copies, so Busy need not be End - Start.
+type Span struct {
+	Start, End int64
+	Busy       time.Duration
+}
+
+// KernelTime is one step's launches in one task. Timed of them were measured, and took Total.
+type KernelTime struct {
+	Name            string
+	Launches, Timed int64
+	Total           time.Duration
+}
+
+// Fault says why the worker cannot go on.
+type Fault struct {
+	Error    string
+	TimedOut bool
+	Task     *TaskID // set if that task had the device to itself
+}

@@ -1,0 +1,161 @@
+package worker
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"clbatch/devicepool/wire"
+	"clbatch/jobs"
+)
+
+const (
+	maxBatch     = 128
+	maxBatchTime = 4 * time.Millisecond
+	idleRelease  = 5 * time.Second
+)
+
+// job is a job as this worker knows it.
+type job struct {
+	*jobs.Job
+	order   wire.Job
+	source  [32]byte // hash of its text
+	stopped atomic.Bool
+	started atomic.Int64 // tasks so far
+	cost    atomic.Int64 // of a recent task, as measured here
+}
+
+// backlog holds the tasks that no lane has taken yet.
+type backlog struct {
+	worker *worker
+
+	mu       sync.Mutex
+	nonEmpty sync.Cond
+	jobs     map[int64]*job
+	tasks    map[wire.TaskID]*task // all that have not ended
+	ready    []*task
+	parked   map[*program][]*task
+	idle     *time.Timer
+}
+
+func newBacklog(w *worker) *backlog {
+	b := &backlog{worker: w, jobs: map[int64]*job{}, tasks: map[wire.TaskID]*task{}, parked: map[*program][]*task{}}
+	b.nonEmpty.L = &b.mu
+	b.idle = time.AfterFunc(idleRelease, func() {
+		w.memory.drop()
+		w.chunks.drop()
+	})
+	return b
+}
+
+func (b *backlog) carryOut(o *wire.Orders) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, order := range o.Jobs {
+		b.jobs[order.ID] = &job{Job: order.Job, order: order, source: hashText(order.Job.Source.Text)}
+	}
+	for _, order := range o.Tasks {
+		b.idle.Stop()
+		b.add(newTask(b.jobs[order.Job], order))
+	}
+	for _, id := range o.Recall {
+		if t := b.tasks[id]; t != nil {
+			t.recall()
+		}
+	}
+	for _, id := range o.Stop {
+		for _, t := range b.tasks {
+			if t.job.order.ID == id {
+				t.job.stopped.Store(true)
+				t.recall()
+			}
+		}
+	}
+	if len(o.Recall)+len(o.Stop) > 0 {
+		b.ready = b.returnRecalled(b.ready)
+		for p, tasks := range b.parked {
+			b.parked[p] = b.returnRecalled(tasks)
+		}
+	}
+	for _, id := range o.Forget {
+		delete(b.jobs, id)
+	}
+	b.nonEmpty.Broadcast()
+}
+
+// add makes a task ready, or parks it until its program is built, so that no lane waits for a compiler.
+func (b *backlog) add(t *task) {
+	b.tasks[t.id()] = t
+	t.program = b.worker.programs.get(t)
+	if t.program.isBuilt() {
+		b.ready = append(b.ready, t)
+		return
+	}
+	if _, awaited := b.parked[t.program]; !awaited {
+		go b.unpark(t.program)
+	}
+	b.parked[t.program] = append(b.parked[t.program], t)
+	b.worker.reports.Add(func(r *wire.Report) { r.Parked = append(r.Parked, t.id()) })
+}
+
+func (b *backlog) unpark(p *program) {
+	<-p.done
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.ready = append(b.ready, b.parked[p]...)
+	delete(b.parked, p)
+	b.nonEmpty.Broadcast()
+}
+
+func (b *backlog) returnRecalled(tasks []*task) []*task {
+	return slices.DeleteFunc(tasks, func(t *task) bool {
+		if !t.isRecalled() {
+			return false
+		}
+		b.remove(t)
+		b.worker.deliver([]wire.Result{{Task: t.id(), Verdict: wire.Returned}})
+		return true
+	})
+}
+
+// take waits for a task. Small ones of one program come in a batch, to share their copies.
+func (b *backlog) take() []*task {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for len(b.ready) == 0 {
+		b.nonEmpty.Wait()
+	}
+	first := b.ready[0]
+	n := 1
+	if cost := time.Duration(first.job.cost.Load()); cost > 0 {
+		most := min(maxBatch, int(maxBatchTime/cost), (len(b.ready)+1)/2)
+		for room := slabSize - first.batchBytes(); n < most; n++ {
+			t := b.ready[n]
+			if room -= t.batchBytes(); t.job != first.job || t.program != first.program || room < 0 {
+				break
+			}
+		}
+	}
+	batch := slices.Clone(b.ready[:n])
+	clear(b.ready[:n])
+	b.ready = b.ready[n:]
+	return batch
+}
+
+// end forgets tasks that a lane has finished with.
+func (b *backlog) end(batch []*task) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, t := range batch {
+		b.remove(t)
+	}
+}
+
+func (b *backlog) remove(t *task) {
+	delete(b.tasks, t.id())
+	b.worker.programs.put(t.program)
+	if len(b.tasks) == 0 {
+		b.idle.Reset(idleRelease)
+	}
+}

@@ -1,0 +1,140 @@
+package worker
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/gob"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"clbatch/internal/cl"
+)
+
+// cacheFormat changes with the layout of cacheEntry, or with how signatures are worked out.
+const cacheFormat = 1
+
+const maxCacheBytes = 1 << 30
+
+// recipe is all that goes into a build. Includes are already part of the text.
+type recipe struct{ text, options string }
+
+type built struct {
+	handle     cl.Program
+	signatures map[string]*signature
+}
+
+// cacheEntry keeps signatures beside the binary, as drivers give them only for builds from source.
+type cacheEntry struct {
+	Binary     []byte
+	Signatures map[string]*signature
+}
+
+// build takes a program from the cache, or from its source if the driver refuses what is there.
+func (ps *programs) build(r recipe) (built, error) {
+	d := ps.device
+	key := sha256.Sum256(fmt.Appendf(nil, "%d %q", cacheFormat,
+		[]string{d.platformName, d.info.Name, d.info.Driver, d.info.Version, r.options, r.text}))
+	path := filepath.Join(ps.cache, hex.EncodeToString(key[:16]))
+	if entry, ok := readEntry(path); ok {
+		if handle, err := d.context.BuildBinary(entry.Binary, r.options); err == nil {
+			return built{handle, entry.Signatures}, nil
+		}
+	}
+	ps.builders <- struct{}{}
+	defer func() { <-ps.builders }()
+	b, err := d.compile(r)
+	if err != nil {
+		return built{}, err
+	}
+	// A cache that cannot be written only costs time.
+	if binary, err := b.handle.Binary(); err == nil && writeEntry(path, cacheEntry{binary, b.signatures}) == nil {
+		trimCache(ps.cache)
+	}
+	return b, nil
+}
+
+func (d *device) compile(r recipe) (built, error) {
+	const describeArgs = " -cl-kernel-arg-info"
+	handle, err := d.context.Build(r.text, r.options+describeArgs)
+	described := handle
+	var bare []string
+	if err != nil && d.stickyErrors {
+		// With that option NVIDIA cannot build a kernel that has no parameters. So the program that
+		// runs is built without it, and the one that describes it gives such kernels a parameter.
+		if handle, err = d.context.Build(r.text, r.options); err != nil {
+			return built{}, err
+		}
+		var macros string
+		bare = kernelsWithoutParams(handle)
+		for _, name := range bare {
+			macros += fmt.Sprintf("#define %s(...) %[1]s(int clbatch_unused)\n", name)
+		}
+		if described, err = d.context.Build(macros+r.text, r.options+describeArgs); err != nil {
+			handle.Release()
+		}
+		defer described.Release()
+	}
+	if err != nil {
+		return built{}, err
+	}
+	signatures, err := d.describeKernels(described, r, bare)
+	if err != nil {
+		handle.Release()
+		return built{}, fmt.Errorf("cannot read the kernels' parameters: %w", err)
+	}
+	return built{handle, signatures}, nil
+}
+
+func kernelsWithoutParams(p cl.Program) []string {
+	names, _ := p.KernelNames()
+	return slices.DeleteFunc(names, func(name string) bool {
+		k, err := p.NewKernel(name)
+		defer k.Release()
+		count, err2 := k.ParamCount()
+		return errors.Join(err, err2) != nil || count > 0
+	})
+}
+
+// An entry starts with its hash, since some drivers crash on a damaged binary instead of refusing it.
+func readEntry(path string) (entry cacheEntry, ok bool) {
+	data, err := os.ReadFile(path)
+	if err != nil || len(data) < sha256.Size || sha256.Sum256(data[sha256.Size:]) != [sha256.Size]byte(data) {
+		return entry, false
+	}
+	_ = os.Chtimes(path, time.Time{}, time.Now())
+	return entry, gob.NewDecoder(bytes.NewReader(data[sha256.Size:])).Decode(&entry) == nil
+}
+
+func writeEntry(path string, entry cacheEntry) error {
+	var body bytes.Buffer
+	if err := errors.Join(gob.NewEncoder(&body).Encode(entry), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
+		return err
+	}
+	sum := sha256.Sum256(body.Bytes())
+	return os.WriteFile(path, append(sum[:], body.Bytes()...), 0o666)
+}
+
+// trimCache removes the entries that were used longest ago.
+func trimCache(folder string) {
+	entries, _ := os.ReadDir(folder)
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return cmp.Compare(b.ModTime().UnixNano(), a.ModTime().UnixNano()) })
+	var total int64
+	for _, file := range files {
+		if total += max(file.Size(), maxCacheBytes/10_000); total > maxCacheBytes {
+			os.Remove(filepath.Join(folder, file.Name()))
+		}
+	}
+}

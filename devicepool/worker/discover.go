@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"clbatch/devicepool/wire"
+	"clbatch/internal/cl"
+)
+
+type foundDevice struct {
+	platform     cl.Platform
+	platformName string
+	handle       cl.Device
+	info         cl.DeviceInfo
+}
+
+// discover lists every device that answers, by id. One that does not is reported and passed over.
+func discover() (map[string]foundDevice, wire.Hello) {
+	var hello wire.Hello
+	problem := func(err error) bool {
+		if err != nil {
+			hello.Problems = append(hello.Problems, err.Error())
+		}
+		return err != nil
+	}
+	if problem(cl.Load()) {
+		return nil, hello
+	}
+	platforms, err := cl.Platforms()
+	if problem(err) {
+		return nil, hello
+	}
+	found := map[string]foundDevice{}
+	for _, platform := range platforms {
+		name, err := platform.Name()
+		if problem(err) {
+			continue
+		}
+		handles, err := platform.Devices()
+		if problem(err) {
+			continue
+		}
+		for _, handle := range handles {
+			info, err := handle.Info()
+			if problem(err) {
+				continue
+			}
+			d := foundDevice{platform, name, handle, info}
+			id := d.stem()
+			for twin := 2; found[id].handle != 0; twin++ {
+				id = fmt.Sprintf("%s-%d", d.stem(), twin)
+			}
+			found[id] = d
+			hello.Devices = append(hello.Devices, d.describe(id))
+		}
+	}
+	return found, hello
+}
+
+var firstWord = regexp.MustCompile(`[a-z0-9]+`)
+
+// stem is an id that survives reboots and driver updates. Only devices that tell neither a UUID nor
+// a PCI address, and have one name, are told apart by their order.
+func (d foundDevice) stem() string {
+	identity := d.info.UUID
+	if identity == "" {
+		identity = d.info.PCI + d.info.Name
+	}
+	prefix := firstWord.FindString(strings.ToLower(d.platformName))
+	if d.isPoCL() {
+		prefix = "pocl"
+	}
+	sum := sha256.Sum256([]byte(d.platformName + "\x00" + identity))
+	return fmt.Sprintf("%s-%x", prefix, sum[:3])
+}
+
+func (d foundDevice) isPoCL() bool { return d.platformName == "Portable Computing Language" }
+
+// isCPU is also true of simulators, which claim every type.
+func (d foundDevice) isCPU() bool { return d.info.Type&cl.CPU != 0 }
+
+func (d foundDevice) describe(id string) wire.Device {
+	info := d.info
+	described := wire.Device{
+		ID: id, Name: info.Name, Platform: d.platformName, Vendor: info.Vendor, Type: "accelerator",
+		Driver: info.Driver, Version: info.Version,
+		Memory: info.Memory, MaxBuffer: info.MaxBuffer, LocalMemory: info.LocalMemory,
+		ComputeUnits: info.ComputeUnits, MaxWorkGroup: info.MaxGroup,
+		FP64: info.Has("cl_khr_fp64"), Images: info.Images, UUID: info.UUID, PCI: info.PCI,
+	}
+	switch {
+	case d.isCPU():
+		described.Type = "cpu"
+	case info.Type&cl.GPU != 0:
+		described.Type = "gpu"
+	}
+	switch {
+	case !info.Available:
+		described.Unused = "its driver says that it is not available"
+	case !info.Compiler:
+		described.Unused = "it has no compiler"
+	case !info.LittleEndian:
+		described.Unused = "it is big-endian"
+	case strings.HasPrefix(info.Version, "OpenCL 1.0") || strings.HasPrefix(info.Version, "OpenCL 1.1"):
+		described.Unused = "it is older than OpenCL 1.2"
+	}
+	return described
+}
