@@ -120,9 +120,15 @@ func (t *table) settleLoneComma(shape []int64) error {
 // checkTitles makes sure that no line above the first row of numbers is a row of data with a bad cell.
 func (t *table) checkTitles() error {
 	var r row
+	var headerStart, headerEnd int
 	lines := scanLines(t.file, t.size)
 	for lines.next() && lines.number < t.firstLine {
-		r.split(lines.text, t.separator)
+		if t.isLoneHole(lines.text) {
+			return holeError(lines.number, 0)
+		}
+		if r.split(lines.text, t.separator); len(r.cells) > 0 {
+			headerStart, headerEnd = r.indent, r.indent+len(r.cells)
+		}
 		var numbers, broken int
 		var word string
 		for _, cell := range r.cells {
@@ -142,8 +148,18 @@ func (t *table) checkTitles() error {
 				lines.number, excerpt(word))
 		}
 	}
+	// Empty cells at the ends of a row are a margin, unless the header names them.
+	if t.separator != blanks && headerEnd-headerStart > t.columns && headerEnd <= 1+strings.Count(lines.text, string(t.separator)) {
+		if headerStart < t.indent {
+			return holeError(t.firstLine, headerStart)
+		}
+		return holeError(t.firstLine, t.indent+t.columns)
+	}
 	return lines.err()
 }
+
+// isLoneHole spots the way that CSV writers tell an empty cell from an empty row when there is one column.
+func (t *table) isLoneHole(line string) bool { return t.columns == 1 && line == `""` }
 
 // rowScanner parses the rows of a table, one at a time.
 type rowScanner struct {
@@ -168,6 +184,9 @@ func (s *rowScanner) next() ([]byte, error) {
 	for s.lines.next() {
 		if s.lines.number < s.firstLine {
 			continue
+		}
+		if s.isLoneHole(s.lines.text) {
+			return nil, holeError(s.lines.number, 0)
 		}
 		if s.row.split(s.lines.text, s.separator); len(s.row.cells) > 0 {
 			err := s.parseRow()

@@ -1,0 +1,124 @@
+package array
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func python(t testing.TB, action, dir string) []byte {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd := exec.Command("/usr/bin/python3", "testdata/interop.py", action, dir)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("interop.py, which needs NumPy, Pillow and tifffile: %v\n%s", err, &stderr)
+	}
+	return out
+}
+
+type foreignFile struct {
+	Name, Member, Type, Refused string
+	Tolerance                   float64
+	data, want                  []byte
+}
+
+// foreignCache saves running Python again for each test.
+var foreignCache []foreignFile
+
+func foreignFiles(t testing.TB) (files []foreignFile) {
+	if foreignCache != nil {
+		return foreignCache
+	}
+	dir := t.TempDir()
+	check(t, json.Unmarshal(python(t, "write", dir), &files))
+	for i := range files {
+		f := &files[i]
+		var err error
+		f.data, err = os.ReadFile(filepath.Join(dir, f.Name))
+		check(t, err)
+		if f.Refused == "" {
+			f.want, err = os.ReadFile(filepath.Join(dir, f.Name+".want.npy"))
+			check(t, err)
+		}
+	}
+	foreignCache = files
+	return files
+}
+
+func TestReadsWhatPythonWrites(t *testing.T) {
+	setBandBytes(t, 20_000)
+	for _, f := range foreignFiles(t) {
+		t.Run(f.Name, func(t *testing.T) {
+			o := ReadOptions{Member: f.Member}
+			o.Type, _ = ParseType(f.Type)
+			h, data, err := load(f.Name, f.data, o)
+			if f.Refused != "" {
+				wantError(t, err, f.Name, f.Refused)
+				return
+			}
+			check(t, err)
+			if f.Tolerance > 0 {
+				check(t, compare("want.npy", f.want, h, data, 0, f.Tolerance))
+			} else if got := save(t, "got.npy", h, data); !bytes.Equal(got, f.want) {
+				t.Fatalf("saved again, it is not what np.save wrote:\n got %.200q\nwant %.200q", got, f.want)
+			}
+
+			if len(h.Shape) > 0 && h.Shape[0] > 1 {
+				o.Slice = []int64{h.Shape[0] / 2, h.Shape[0]/2 + 1}
+				size := h.Bytes() / h.Shape[0]
+				if _, part := mustLoad(t, f.Name, f.data, o); !bytes.Equal(part, data[o.Slice[0]*size:][:size]) {
+					t.Errorf("slice %v differs from that part of the whole", o.Slice)
+				}
+				o.Slice = nil
+			}
+
+			// A text table that was cut at the end of a row is just a shorter table.
+			for cut := 1; cut < 8 && f.Type == ""; cut++ {
+				_, short, err := load(f.Name, f.data[:len(f.data)*cut/8], o)
+				if err == nil && !bytes.Equal(short, data) {
+					t.Errorf("cut to %d/8, it gives other values and no error", cut)
+				}
+			}
+		})
+	}
+}
+
+func TestPythonReadsWhatWeWrite(t *testing.T) {
+	dir := t.TempDir()
+	count := 0
+	write := func(ext string, h Header) {
+		data := randomBytes(h.Bytes())
+		name := fmt.Sprintf("%d-%s%s", count, h.Type, ext)
+		count++
+		file := save(t, name, h, data)
+		check(t, os.WriteFile(filepath.Join(dir, name), file, 0o600))
+		check(t, os.WriteFile(filepath.Join(dir, name+".want.npy"), save(t, "want.npy", h, data), 0o600))
+		check(t, compare(name, file, h, data, 0, 0))
+	}
+	for elem := I8; elem <= F64; elem++ {
+		for _, ext := range []string{".bin", ".txt", ".csv", ".tsv", ".tif"} {
+			write(ext, header(elem, 31, 2))
+		}
+		write(".csv", header(elem, 500))
+		for _, shape := range [][]int64{{3, 5, 7}, {1, 5, 7}, {5, 7, 1}, {5, 7, 2}, {5, 7, 3}, {2, 5, 7, 4}, {2, 3, 5, 7}} {
+			write(".tif", header(elem, shape...))
+		}
+	}
+	for _, elem := range []Type{U8, U16} {
+		write(".pgm", header(elem, 9, 11))
+		write(".png", header(elem, 300, 411))
+		write(".png", header(elem, 9, 11, 4))
+		write(".png", Header{Type: elem, Shape: []int64{9, 11, 3}, Pad: true})
+	}
+	write(".png", header(U8, 9, 11, 2))
+	if got := strings.TrimSpace(string(python(t, "check", dir))); got != fmt.Sprint(count) {
+		t.Errorf("Python checked %s files of %d", got, count)
+	}
+}

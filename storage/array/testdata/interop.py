@@ -1,0 +1,176 @@
+"""Exchanges files with NumPy, Pillow and tifffile for the Go tests.
+
+write DIR: saves files in many forms, and prints a JSON list of what each must read as.
+check DIR: loads each file NAME there and compares it with NAME.want.npy.
+"""
+import io
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+folder = Path(sys.argv[2])
+rng = np.random.default_rng(1)
+cases = []
+TYPES = "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()
+
+
+def random(code, *shape):
+    if np.dtype(code).kind == "f":
+        return np.asarray(rng.normal(0, 100, shape)).astype(code)
+    info = np.iinfo(code)
+    return rng.integers(info.min, info.max, shape, code, endpoint=True)
+
+
+def reads(name, want, **keys):
+    """Notes the case, and returns the path to save it at."""
+    np.save(folder / f"{name}.want.npy", want.astype(want.dtype.newbyteorder("<"), order="C", copy=False))
+    cases.append({"Name": name, **keys})
+    return folder / name
+
+
+def refused(name, message):
+    cases.append({"Name": name, "Refused": message})
+    return folder / name
+
+
+def write_numpy():
+    for code in TYPES:
+        x = random(code, 5, 7, 3)
+        np.save(reads(f"{code}.npy", x), x)
+        np.save(reads(f"{code}-big-fortran.npy", x), np.asfortranarray(x.astype(">" + code)))
+    x = random("f4", 6, 50)
+    for version in (1, 2, 3):
+        with open(reads(f"v{version}.npy", x), "wb") as f:
+            np.lib.format.write_array(f, x, (version, 0))
+    for name, value in {"scalar": random("f8"), "empty": random("i2", 0, 3), "axes": random("u1", *[1] * 20, 2)}.items():
+        np.save(reads(f"{name}.npy", value), value)
+    np.save(reads("bool.npy", (x > 0).astype("u1")), x > 0)
+    for code, part in (("c8", "f4"), (">c16", "f8")):
+        z = np.asfortranarray(x + 1j * x[::-1]).astype(code)
+        np.save(reads(f"complex-{part}.npy", np.stack([z.real, z.imag], -1).astype(part)), z)
+    inner = [("x", ">f4"), ("y", "u1", (2, 3))]
+    records = {
+        "packed": [("id", ">i2"), ("at", inner), ("path", inner, (2,)), ("z", ">c8"), ("tag", "S3"), ("ok", "?")],
+        "aligned": np.dtype([("a", "u1"), ("b", "<f8"), ("it's", "<i2", (3,))], align=True),
+        "latin": [("é", "<f4")], "greek": [("π", "<f4")], "titled": [(("Title", "t"), "<f4")],
+        "wide": [(f"member{i}", "u1") for i in range(4000)],
+    }
+    for name, spec in records.items():
+        r = np.zeros((3, 2), spec)
+        r.view("u1")[:] = rng.integers(0, 2, r.view("u1").shape)
+        np.save(reads(f"{name}.npy", r), np.asfortranarray(r) if name == "packed" else r)
+    np.save(refused("objects.npy", "objects"), np.array([{}, 1]))
+    np.save(refused("strings.npy", "<U2"), np.array(["ab"]))
+    np.save(refused("dates.npy", "M8"), np.array(["2020"], "M8[D]"))
+    big = random("u2", 300, 211)
+    for save in (np.savez, np.savez_compressed):
+        save(reads(f"{save.__name__}-one.npz", big), big)
+        save(reads(f"{save.__name__}-member.npz", x, Member="b"), a=big, b=x)
+        save(reads(f"{save.__name__}-fortran.npz", big.T), big.astype(">u2").T)
+        save(reads(f"{save.__name__}-small-fortran.npz", x.T), x.T)
+        save(refused(f"{save.__name__}-two.npz", '"a", "b"'), a=x, b=x)
+    np.savetxt(reads("savetxt.txt", x, Type="f32"), x, header="a title")
+    np.savetxt(reads("savetxt.csv", big, Type="u16"), big, delimiter=",")
+
+
+def write_pictures():
+    for name, x in {"gray": random("u1", 9, 13), "la": random("u1", 9, 13, 2), "rgb": random("u1", 9, 13, 3),
+                    "rgba": random("u1", 9, 13, 4), "gray16": random("u2", 9, 13)}.items():
+        Image.fromarray(x).save(reads(f"{name}.PNG", x), "png")
+    gray, rgb, deep = random("u1", 9, 13), random("u1", 9, 13, 3), random("u2", 9, 13)
+    Image.fromarray(gray).save(reads("gray-keyed.png", gray), transparency=int(gray[0, 0]))
+    Image.fromarray(rgb).save(reads("rgb-keyed.png", rgb), transparency=tuple(map(int, rgb[0, 0])))
+    Image.fromarray(gray > 99).save(reads("bits.png", (gray > 99).astype("u1")))
+    palette = Image.fromarray(rgb).quantize(16)
+    palette.save(reads("palette.png", np.array(palette.convert("RGB"))))
+    palette.info["transparency"] = bytes(range(0, 160, 10))
+    palette.save(reads("palette-alpha.png", np.array(palette.convert("RGBA"))))
+    Image.fromarray(gray).save(refused("animated.png", "animated"), save_all=True, append_images=[Image.fromarray(~gray)])
+    Image.fromarray(gray).save(reads("gray.pgm", gray))
+    Image.fromarray(deep.astype("i4")).save(reads("gray16.pgm", deep))
+    for name, code, data in [("plain", "u1", b"P2\n# remark\n3 2 255\n0 1 2\n253 254 255"),
+                             ("ten-bits", "u2", b"P5 2 2 1023\n\0\0\0\1\2\0\3\xff"), ("six", "u1", b"P5 7 1 6\n\0\1\2\3\4\5\6")]:
+        reads(f"{name}.pgm", np.array(Image.open(io.BytesIO(data))).astype(code)).write_bytes(data)
+    photo = Image.fromarray(rgb).resize((75, 53), Image.NEAREST)
+    for name, image, keys in [("gray", photo.convert("L"), {}), ("444", photo, {"subsampling": 0}), ("422", photo, {"subsampling": 1}),
+                              ("420", photo, {"subsampling": 2}), ("progressive", photo, {"progressive": True})]:
+        image.save(folder / f"{name}.jpg", **keys)
+        reads(f"{name}.jpg", np.array(Image.open(folder / f"{name}.jpg")), Tolerance=4)
+    photo.convert("CMYK").save(refused("cmyk.jpg", "CMYK"))
+
+
+def write_tiffs():
+    forms = {"plain": {}, "big-endian": {"byteorder": ">"}, "bigtiff": {"bigtiff": True}, "strips": {"rowsperstrip": 4},
+             "tiles": {"tile": (16, 16)}, "deflate": {"compression": "zlib", "rowsperstrip": 5},
+             "all": {"compression": "zlib", "tile": (16, 32), "byteorder": ">", "bigtiff": True}}
+    for code in TYPES:
+        x = random(code, 3, 21, 37)
+        for name, keys in forms.items():
+            predictor = "compression" in keys and code[0] != "f" and code[1] != "8"
+            tifffile.imwrite(reads(f"{code}-{name}.tif", x), x, photometric="minisblack", metadata=None, predictor=predictor, **keys)
+    for name, keys in forms.items():
+        x = random("u2", 2, 21, 37, 3)
+        tifffile.imwrite(reads(f"rgb-{name}.tif", x), x, photometric="rgb", metadata=None, predictor="compression" in keys, **keys)
+        x = random("u2", 2, 3, 21, 37)
+        tifffile.imwrite(reads(f"planar-{name}.tif", x), x, photometric="rgb", planarconfig="separate", metadata=None, **keys)
+    pages = {"u1": random("u1", 2, 90, 700) // 64, "u2": random("u2", 2, 90, 700), "i4": random("i4", 2, 9, 7),
+             "f4": random("f4", 2, 30, 70), "rgba": random("u1", 2, 9, 7, 4)}
+    for name, x in pages.items():
+        for compression, predictor in [("raw", 1), ("packbits", 1), ("tiff_lzw", 1), ("tiff_lzw", 2), ("tiff_lzw", 3),
+                                       ("tiff_adobe_deflate", 2), ("tiff_adobe_deflate", 3)]:
+            if predictor < 3 or name == "f4":
+                Image.fromarray(x[0]).save(reads(f"pillow-{name}-{compression}-{predictor}.tiff", x), compression=compression,
+                                           tiffinfo={317: predictor}, save_all=True, append_images=[Image.fromarray(x[1])])
+    x = random("u2", 5, 8, 9)
+    tifffile.imwrite(reads("imagej.tif", x), x, imagej=True)
+    tifffile.imwrite(reads("imagej-one-directory.tif", x), x, imagej=True, truncate=True, byteorder=">")
+    tifffile.imwrite(reads("one-directory.tif", x), x, truncate=True)
+    for name, value in {"one-page": x[:1], "four-axes": random("f4", 2, 5, 6, 7)}.items():
+        tifffile.imwrite(reads(f"{name}.tif", value), value)
+    with tifffile.TiffWriter(reads("thumbnail.tif", x[0])) as f:
+        f.write(x[0, :2, :2], subfiletype=1)
+        f.write(x[0])
+    with tifffile.TiffWriter(refused("mixed.tif", "page 2 has 2 by 2")) as f:
+        f.write(x[0])
+        f.write(x[0, :2, :2])
+    tifffile.imwrite(refused("complex.tif", "complex"), x.astype("c8"))
+    tifffile.imwrite(refused("bits.tif", "1-bit"), x > 9)
+    tifffile.imwrite(refused("lzma.tif", "LZMA"), x, compression="lzma")
+    Image.fromarray(random("u1", 16, 16, 3)).save(refused("jpeg.tif", "JPEG"), compression="jpeg")
+
+
+def load(path, want):
+    if path.suffix == ".tif":
+        x = tifffile.imread(path)
+        if want.dtype == "u1" and want.shape[-1] == 3:
+            with Image.open(path) as image:
+                np.testing.assert_array_equal(np.array(image), want.reshape(-1, *want.shape[-3:])[0])
+        return x
+    if path.suffix in (".png", ".pgm"):
+        x = np.array(Image.open(path))
+        if want.dtype == "u2" and want.ndim == 3:  # Pillow keeps only the high byte of deep colour
+            np.testing.assert_array_equal(x, want >> 8)
+            return want
+        return x
+    if path.suffix == ".bin":
+        return np.fromfile(path, want.dtype).reshape(want.shape)
+    return np.loadtxt(path, want.dtype, delimiter={".csv": ",", ".tsv": "\t", ".txt": None}[path.suffix])
+
+
+if sys.argv[1] == "write":
+    write_numpy()
+    write_pictures()
+    write_tiffs()
+    print(json.dumps(cases))
+else:
+    wants = list(folder.glob("*.want.npy"))
+    for path in wants:
+        want = np.load(path)
+        got = load(folder / path.name.removesuffix(".want.npy"), want)
+        assert got.shape == want.shape, (path, got.shape)
+        np.testing.assert_array_equal(got, want, str(path))
+    print(len(wants))
