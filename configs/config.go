@@ -1,0 +1,198 @@
+// Package configs reads a config's settings, and gives them their defaults.
+package configs
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"clbatch/internal/strict"
+	"clbatch/jobs"
+)
+
+// Config is the settings of one config file. Defaults are filled in, and paths are absolute.
+type Config struct {
+	Path     string
+	Dir      string
+	JobGlobs []string // as written, from Dir
+	Results  string
+	State    string
+	Devices  Devices
+	Limits   Limits
+	Log      Log
+	Watch    Watch
+	HTTP     HTTP
+	Cluster  Cluster
+
+	text []byte // so that Jobs sees the file that the settings came from
+}
+
+// Devices says which devices to use.
+type Devices struct {
+	Use              string // auto, gpu, cpu, all or none
+	Include, Exclude []string
+}
+
+// Limits bound what a task may take.
+type Limits struct {
+	Timeout      time.Duration // 0 means none
+	DeviceMemory Memory
+}
+
+// Log says how and where to log.
+type Log struct {
+	Format string // auto, text, json or journald
+	Level  string // debug, info, warn or error
+	File   string // empty means stderr
+}
+
+// Watch is the watch folder. Dir is empty when there is none.
+type Watch struct {
+	Dir               string
+	Settle, InputWait time.Duration
+	ReadRoots         []string
+}
+
+// HTTP is the live page. Listen is empty when there is none.
+type HTTP struct{ Listen string }
+
+// Cluster is the NATS server: embedded at Listen, found at URL, or neither.
+type Cluster struct {
+	Listen, URL, TokenFile string
+	Shared                 []string
+}
+
+// Load reads a config's settings. It does not look at its jobs, whose files need not be at hand.
+func Load(path string) (*Config, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Path: path, Dir: filepath.Dir(path)}
+	if c.text, err = strict.ReadFile(path, strict.MaxSize); err != nil {
+		return nil, err
+	}
+	top, err := strict.Decode(path, c.text)
+	if err != nil {
+		return nil, err
+	}
+	if c.parse(top); top.Err() != nil {
+		return nil, top.Err()
+	}
+	return c, nil
+}
+
+func (c *Config) parse(top *strict.Table) {
+	top.Allow("job", "jobs", "results", "state", "devices", "limits", "log", "watch", "http", "cluster")
+	section := func(name string, keys ...string) *strict.Table {
+		t := top.Table(name)
+		t.Allow(keys...)
+		return t
+	}
+	if list, ok := top.Value("jobs").([]any); ok && len(list) > 0 {
+		if _, isTable := list[0].(map[string]any); isTable {
+			top.Failf("jobs", "it lists globs of job files; a job starts with [[job]]")
+		}
+	}
+	c.JobGlobs = globs(top, "jobs")
+	c.Results, c.State = c.path(top, "results", "results"), c.path(top, "state", ".clbatch")
+
+	t := section("devices", "use", "include", "exclude")
+	c.Devices = Devices{t.Choice("use", "auto", "auto", "gpu", "cpu", "all", "none"), globs(t, "include"), globs(t, "exclude")}
+
+	t = section("limits", "timeout", "device_memory")
+	c.Limits = Limits{t.Duration("timeout", 0), parseMemory(t, "device_memory")}
+
+	t = section("log", "format", "level", "file")
+	c.Log = Log{
+		t.Choice("format", "auto", "auto", "text", "json", "journald"),
+		t.Choice("level", "info", "debug", "info", "warn", "error"),
+		c.path(t, "file", ""),
+	}
+
+	t = section("watch", "dir", "settle", "input_wait", "read_roots")
+	c.Watch = Watch{c.path(t, "dir", ""), t.Duration("settle", 2*time.Second), t.Duration("input_wait", time.Minute), c.paths(t, "read_roots")}
+
+	c.HTTP.Listen = address(section("http", "listen"), "listen")
+
+	t = section("cluster", "listen", "url", "token_file", "shared")
+	c.Cluster = Cluster{address(t, "listen"), t.String("url"), c.path(t, "token_file", ""), c.paths(t, "shared")}
+	if t.OneOf("listen", "url") == "" && len(t.Keys()) > 0 {
+		t.Failf("", "give listen (to run a NATS server) or url (to use one)")
+	}
+}
+
+func (c *Config) path(t *strict.Table, key, fallback string) string {
+	if t.Has(key) {
+		return c.abs(t, key, t.String(key))
+	}
+	if fallback == "" {
+		return ""
+	}
+	return filepath.Join(c.Dir, fallback)
+}
+
+func (c *Config) paths(t *strict.Table, key string) (paths []string) {
+	for _, path := range t.Strings(key) {
+		paths = append(paths, c.abs(t, key, path))
+	}
+	return paths
+}
+
+func (c *Config) abs(t *strict.Table, key, path string) string {
+	t.CheckPath(key, path)
+	return jobs.Join(c.Dir, path)
+}
+
+func globs(t *strict.Table, key string) []string {
+	patterns := t.Strings(key)
+	for _, pattern := range patterns {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+			t.Failf(key, "%q is not a valid glob", pattern)
+		}
+	}
+	return patterns
+}
+
+func address(t *strict.Table, key string) string {
+	if !t.Has(key) {
+		return ""
+	}
+	text, _ := t.Value(key).(string)
+	_, port, _ := net.SplitHostPort(text)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		t.Mismatch(key, `an address with its port, such as "127.0.0.1:8080"`, t.Value(key))
+	}
+	return text
+}
+
+// Jobs parses the config's own jobs, and those of the files that its jobs setting names.
+// Unless o has a timeout, limits.timeout is the default.
+func (c *Config) Jobs(o jobs.Options) ([]*jobs.Job, error) {
+	if o.Timeout == 0 {
+		o.Timeout = c.Limits.Timeout
+	}
+	self, _ := os.Stat(c.Path) // if it is gone, no glob can match it
+	var files []string
+	for _, pattern := range c.JobGlobs {
+		matches, err := jobs.Glob(c.Dir, pattern)
+		if err != nil {
+			return nil, fmt.Errorf("%s: jobs: %w", c.Path, err)
+		}
+		if len(matches) == 0 && c.Watch.Dir == "" { // a service may have no standing jobs yet
+			return nil, fmt.Errorf("%s: jobs: the glob %q matches no file", c.Path, pattern)
+		}
+		for _, match := range matches {
+			if info, _ := os.Stat(match); !os.SameFile(info, self) && !slices.Contains(files, match) {
+				files = append(files, match)
+			}
+		}
+	}
+	return jobs.ParseConfig(c.Path, c.text, files, o)
+}

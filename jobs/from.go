@@ -1,0 +1,119 @@
+package jobs
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"clbatch/internal/fileid"
+	"clbatch/storage/array"
+)
+
+// parents returns the range of upstream tasks whose outputs a from buffer holds.
+func (r *resolver) parents(b int) (first, count int, err error) {
+	spec, planned := &r.Job.Buffers[b], &r.buffers[b]
+	if !spec.Gather {
+		return int(r.From[planned.link].Parent[r.task.Index]), 1, nil
+	}
+	all := planned.upstream.Len
+	bounds, err := r.slice(spec)
+	switch {
+	case err != nil || bounds == nil:
+		return 0, all, err
+	case bounds[0] < 0 || bounds[0] >= bounds[1] || bounds[1] > int64(all):
+		return 0, 0, fmt.Errorf("slice %v must take some of the %d tasks of job %q", bounds, all, spec.FromJob)
+	}
+	return int(bounds[0]), int(bounds[1] - bounds[0]), nil
+}
+
+// findProduced finds the upstream outputs. Their names are worked out afresh, so that it makes no
+// difference whether those tasks ran now or in an earlier run.
+func (r *resolver) findProduced(b int) error {
+	first, count, err := r.parents(b)
+	if err != nil {
+		return err
+	}
+	up, source := r.buffers[b].upstream, r.buffers[b].source
+	inputs, err := inParallel(count, func(from, to int) (inputs []Input, err error) {
+		for task := first + from; task < first+to; task++ {
+			input := Input{Produced: true}
+			name, err := up.resolver(up.newTask(task)).outputName(source)
+			if err == nil {
+				input.Path = filepath.Join(up.Folder, name)
+				input.ID, err = fileid.Stat(input.Path)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("from %s: %w", up.Name(task), err)
+			}
+			inputs = append(inputs, input)
+		}
+		return inputs, nil
+	})
+	if err == nil {
+		r.task.Buffers[b].Inputs, r.task.Buffers[b].Gather = inputs, r.Job.Buffers[b].Gather
+	}
+	return err
+}
+
+func (r *resolver) producedHeader(b int) (array.Header, error) {
+	buffer := &r.task.Buffers[b]
+	first, count, err := r.parents(b)
+	if err != nil {
+		return array.Header{}, err
+	}
+	given := buffer.Read
+	if buffer.Gather {
+		given.Slice = nil // it chose the parts
+	}
+	h, options, err := r.part(b, first, buffer.Inputs[0], given)
+	if buffer.Read = options; err != nil || !buffer.Gather {
+		return h, err
+	}
+	_, err = inParallel(count-1, func(from, to int) ([]struct{}, error) {
+		for i := from + 1; i <= to; i++ {
+			other, otherOptions, err := r.part(b, first+i, buffer.Inputs[i], given)
+			if err != nil {
+				return nil, err
+			}
+			if !alike(h, other) || otherOptions.Type != options.Type {
+				return nil, fmt.Errorf("gather needs one type and shape, but %s is %s and %s is %s",
+					buffer.Inputs[0].Path, h, buffer.Inputs[i].Path, other)
+			}
+		}
+		return nil, nil
+	})
+	h.Shape = slices.Concat([]int64{int64(count)}, h.Shape)
+	return h, err
+}
+
+// part reads the header of one upstream task's output, and says how that file is to be read.
+func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.Header, array.ReadOptions, error) {
+	if bare(input.Path) && (o.Type == 0 || o.Shape == nil) {
+		up := r.buffers[b].upstream
+		saved, known, err := up.resolver(up.newTask(task)).finalHeader(r.buffers[b].source)
+		switch {
+		case err != nil:
+			return saved, o, fmt.Errorf("from %s: %w", up.Name(task), err)
+		case !known || saved.Type == array.Struct:
+			return saved, o, fmt.Errorf("the type and shape of %s cannot be told from job %q; write it as .npy, or give type and shape here",
+				input.Path, up.Job.Name)
+		}
+		if o.Type = cmp.Or(o.Type, saved.Type); o.Shape == nil && o.Type == saved.Type {
+			o.Shape = saved.Shape
+		}
+	}
+	buffer := &r.task.Buffers[b]
+	h, err := r.plan.headers.read(input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
+	return h, o, err
+}
+
+// bare reports whether a file's format leaves out the type or shape of what it holds.
+func bare(path string) bool {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".bin", ".raw", ".txt", ".csv", ".tsv":
+		return true
+	}
+	return false
+}

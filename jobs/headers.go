@@ -1,0 +1,60 @@
+package jobs
+
+import (
+	"fmt"
+	"sync"
+
+	"clbatch/internal/fileid"
+	"clbatch/storage/array"
+)
+
+const cachedHeaders = 1024
+
+// headerCache remembers the headers of files that many tasks read.
+type headerCache struct {
+	mu    sync.Mutex
+	known map[headerKey]array.Header
+}
+
+type headerKey struct {
+	input   Input
+	options string
+}
+
+func (c *headerCache) read(input Input, o array.ReadOptions, keep bool) (array.Header, error) {
+	if !keep {
+		return readHeader(input.Path, o)
+	}
+	key := headerKey{input, fmt.Sprint(o)}
+	c.mu.Lock()
+	h, ok := c.known[key]
+	c.mu.Unlock()
+	if ok {
+		return h, nil
+	}
+	h, err := readHeader(input.Path, o)
+	if err != nil {
+		return h, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.known == nil || len(c.known) == cachedHeaders {
+		c.known = map[headerKey]array.Header{}
+	}
+	c.known[key] = h
+	return h, nil
+}
+
+func readHeader(path string, o array.ReadOptions) (array.Header, error) {
+	file, id, err := fileid.Open(path)
+	if err != nil {
+		return array.Header{}, err
+	}
+	defer file.Close()
+	reader, err := array.Open(file, id.Size, path, o)
+	if err != nil {
+		return array.Header{}, err
+	}
+	defer reader.Close()
+	return reader.Header, nil
+}

@@ -1,0 +1,19 @@
+package jobs
+
+// The limits on job files, besides those of packages strict and expr. docs/job-files.md lists them all.
+const (
+	MaxTasks = 10_000_000 // in one job
+
+	maxJobs         = 1000 // in one file
+	maxNameLength   = 100
+	maxAxes         = 64
+	maxVars         = 1024
+	maxBuffers      = 256
+	maxSteps        = 10_000
+	maxLoopDepth    = 16
+	maxValueDepth   = 8 // of lists and tables in each
+	maxRetries      = 1000
+	maxSourceSize   = 16 << 20
+	maxIncludes     = 10_000
+	maxIncludeDepth = 64
+)

@@ -1,0 +1,207 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"clbatch/internal/strict"
+	"clbatch/jobs/expr"
+)
+
+// context is where an expression stands, which decides what it may use.
+type context struct {
+	inStep     bool
+	isArgument bool
+	loops      []string // the indices of the loops around it; "" for a while
+}
+
+// reference is the names that one expression or template uses.
+type reference struct {
+	context
+	place string
+	uses  []expr.Use
+}
+
+func (p *parser) refer(t *strict.Table, key string, uses []expr.Use) {
+	if len(uses) > 0 {
+		p.job.references = append(p.job.references, reference{p.at, t.Place(key), uses})
+	}
+}
+
+func (j *Job) varNames() (names []string) {
+	for _, v := range j.Vars {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
+func (j *Job) bufferNames() (names []string) {
+	for i := range j.Buffers {
+		names = append(names, j.Buffers[i].Name)
+	}
+	return names
+}
+
+// meaning says what the job itself calls name, or "".
+func (j *Job) meaning(name string) string {
+	if _, ok := j.BufferIndex(name); ok {
+		return "a buffer"
+	}
+	if j.varIndex(name) >= 0 {
+		return "a variable"
+	}
+	if slices.ContainsFunc(j.axes, func(a axis) bool { return a.name == name }) {
+		return "an each value"
+	}
+	return ""
+}
+
+// readUses lists the names that decide how a buffer's file is read, or its shape if it has no file.
+func (b *Buffer) readUses() []expr.Use {
+	uses := append(b.Member.Uses(), b.Offset.Uses()...)
+	for _, e := range slices.Concat(b.Shape, b.Slice) {
+		uses = append(uses, e.Uses()...)
+	}
+	if b.Like != "" {
+		uses = append(uses, expr.Use{Name: b.Like})
+	}
+	return uses
+}
+
+// needs lists the names that a variable's value or a buffer's shape is worked out from.
+func (j *Job) needs(name string) []expr.Use {
+	if i, ok := j.BufferIndex(name); ok {
+		return append(j.Buffers[i].readUses(), j.Buffers[i].Read.Uses()...)
+	}
+	if i := j.varIndex(name); i >= 0 {
+		return j.Vars[i].Value.Uses()
+	}
+	return nil
+}
+
+// reach returns the names that uses lead to, directly or not.
+func (j *Job) reach(uses []expr.Use) map[string]bool {
+	reached := map[string]bool{}
+	for todo := slices.Clone(uses); len(todo) > 0; todo = todo[1:] {
+		if name := todo[0].Name; !reached[name] {
+			reached[name] = true
+			todo = append(todo, j.needs(name)...)
+		}
+	}
+	return reached
+}
+
+// needsShapes reports whether uses lead to a buffer.
+func (j *Job) needsShapes(uses []expr.Use) bool {
+	reached := j.reach(uses)
+	return slices.ContainsFunc(j.bufferNames(), func(name string) bool { return reached[name] })
+}
+
+// firstUnfixed returns a name that uses lead to and that is no variable or constant, or "".
+func (j *Job) firstUnfixed(uses []expr.Use) string {
+	for _, name := range slices.Sorted(maps.Keys(j.reach(uses))) {
+		if _, constant := expr.Constant(name); j.varIndex(name) < 0 && (!constant || j.meaning(name) != "") {
+			return name
+		}
+	}
+	return ""
+}
+
+var errNotYet = errors.New("a buffer's shape is not known yet")
+
+// scopeBeforeInputs is a scope in which whatever needs a buffer's shape fails.
+func (j *Job) scopeBeforeInputs(each []Binding) *Scope {
+	scope := j.Scope(&Task{Each: each})
+	scope.start.shape = func(int) ([]int64, error) { return nil, errNotYet }
+	return scope
+}
+
+func (j *Job) checkCycles() error {
+	_, cycle := dependenciesFirst(append(j.varNames(), j.bufferNames()...), func(name string) (names []string) {
+		for _, use := range j.needs(name) {
+			names = append(names, use.Name)
+		}
+		return names
+	})
+	if cycle != "" {
+		return fmt.Errorf("vars and buffers are defined in a cycle: %s; give one of them a value of its own", cycle)
+	}
+	return nil
+}
+
+// dependenciesFirst orders names so that each comes after all it needs, or else shows a cycle.
+func dependenciesFirst(names []string, needs func(string) []string) (order []string, cycle string) {
+	var path []string
+	done := map[string]bool{}
+	var failsAt func(string) bool
+	failsAt = func(name string) bool {
+		if done[name] {
+			return false
+		}
+		if start := slices.Index(path, name); start >= 0 {
+			cycle = strings.Join(append(path[start:], name), " -> ")
+			return true
+		}
+		path = append(path, name)
+		if slices.ContainsFunc(needs(name), failsAt) {
+			return true
+		}
+		path, order, done[name] = path[:len(path)-1], append(order, name), true
+		return false
+	}
+	if slices.ContainsFunc(names, failsAt) {
+		return nil, cycle
+	}
+	return order, ""
+}
+
+// checkNames checks every name in the job's expressions, now that its each values are known.
+func (s *Sweep) checkNames() error {
+	var err error
+	walk(s.Job.Steps, func(step *Step) {
+		if step.For != nil && s.column(step.For.Index) >= 0 {
+			err = s.Job.errorf("%s: %q is already an inherited each value; rename the index", step.Place, step.For.Index)
+		}
+	})
+	for _, r := range s.Job.references {
+		for _, use := range r.uses {
+			if err := s.checkUse(r, use); err != nil {
+				return fmt.Errorf("%s: %w", r.place, err)
+			}
+		}
+	}
+	return err
+}
+
+func (s *Sweep) checkUse(r reference, use expr.Use) error {
+	j := s.Job
+	if _, ok := j.BufferIndex(use.Name); ok {
+		return checkBufferUse(r, use)
+	}
+	if c := s.column(use.Name); c >= 0 {
+		return s.columns[c].axis.checkMember(use.Member)
+	}
+	if _, ok := expr.Constant(use.Name); ok || j.varIndex(use.Name) >= 0 || slices.Contains(r.loops, use.Name) {
+		return nil
+	}
+	known := slices.Concat(j.varNames(), j.bufferNames(), r.loops)
+	for _, c := range s.columns {
+		known = append(known, c.axis.name)
+	}
+	return fmt.Errorf("unknown name %q%s", use.Name, Nearest(use.Name, known))
+}
+
+func checkBufferUse(r reference, use expr.Use) error {
+	switch {
+	case use.Indexed && !r.inStep:
+		return fmt.Errorf("%s[…] reads the device, which only a step can do", use.Name)
+	case use.Member != "" && !slices.Contains(expr.BufferMembers, use.Member):
+		return fmt.Errorf("a buffer has .size, .shape, .height and .width, but no .%s%s", use.Member, Nearest(use.Member, expr.BufferMembers))
+	case use.Member == "" && !use.Indexed && !r.isArgument:
+		return fmt.Errorf("%s is a buffer, not a number; use %[1]s.size or %[1]s.shape", use.Name)
+	}
+	return nil
+}

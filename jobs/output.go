@@ -1,0 +1,31 @@
+package jobs
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"clbatch/storage/array"
+)
+
+const maxFileName = 255 // bytes in one part of a path, on Linux's file systems
+
+// OutputPath cleans the name of an output, and checks that it may be written below its job's folder.
+func OutputPath(name string) (string, error) {
+	clean := filepath.Clean(name)
+	first, _, _ := strings.Cut(clean, "/")
+	switch {
+	case !filepath.IsLocal(clean):
+		return "", fmt.Errorf("%q is outside the job's results folder; give a relative name without \"..\"", name)
+	case first == "manifest.jsonl" || first == ".staging":
+		return "", fmt.Errorf("%q: clbatch itself uses the name %s; choose another", name, first)
+	case strings.ContainsAny(name, "\x00"):
+		return "", fmt.Errorf("%q holds a zero byte", name)
+	}
+	for part := range strings.SplitSeq(clean, "/") {
+		if len(part) > maxFileName {
+			return "", fmt.Errorf("%q is longer than the %d bytes that a file's name may have", part, maxFileName)
+		}
+	}
+	return clean, array.CheckWritable(clean)
+}

@@ -1,0 +1,329 @@
+package jobs
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"clbatch/internal/strict"
+	"clbatch/jobs/expr"
+)
+
+// Options say how job files are read.
+type Options struct {
+	Set     map[string]string // overrides vars; a name that no job has is an error
+	Timeout time.Duration     // for jobs that set none
+	Roots   []string          // if not empty, the only folders under which jobs may read
+	Dir     string            // where relative paths start, if not beside the file
+}
+
+// Parse reads a job file, which holds no settings. If a source is missing, the error is fs.ErrNotExist.
+func Parse(path string, text []byte, o Options) ([]*Job, error) {
+	list, err := parseJobFile(path, text, o)
+	if err != nil {
+		return nil, err
+	}
+	return list, checkTogether(list, o)
+}
+
+// ParseConfig reads the jobs of a config, passing over its settings, and those of more job files.
+func ParseConfig(path string, text []byte, more []string, o Options) ([]*Job, error) {
+	top, err := strict.Decode(path, text)
+	if err != nil {
+		return nil, err
+	}
+	list, err := parseJobs(path, top, o)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range more {
+		text, err := strict.ReadFile(file, strict.MaxSize)
+		if err != nil {
+			return nil, err
+		}
+		others, err := parseJobFile(file, text, o)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, others...)
+	}
+	return list, checkTogether(list, o)
+}
+
+func parseJobFile(path string, text []byte, o Options) ([]*Job, error) {
+	top, err := strict.Decode(path, text)
+	if err != nil {
+		return nil, err
+	}
+	if top.Allow("job"); top.Err() != nil {
+		return nil, fmt.Errorf("%w; a job file holds only [[job]] tables, and settings belong in the config", top.Err())
+	}
+	list, err := parseJobs(path, top, o)
+	if err == nil && len(list) == 0 {
+		err = fmt.Errorf("%s has no [[job]]", path)
+	}
+	return list, err
+}
+
+func parseJobs(path string, top *strict.Table, o Options) (list []*Job, err error) {
+	dir, err := filepath.Abs(cmp.Or(o.Dir, filepath.Dir(path)))
+	if err != nil {
+		return nil, err
+	}
+	tables := top.Tables("job")
+	if len(tables) > maxJobs {
+		top.Failf("", "%d jobs are over the limit of %d in a file; sweep with each", len(tables), maxJobs)
+	}
+	for i := 0; i < len(tables) && top.Err() == nil; i++ {
+		p := parser{job: &Job{File: path, Dir: dir, files: newFiles(dir, o.Roots)}}
+		p.parseJob(tables[i], o)
+		list = append(list, p.job)
+	}
+	if top.Err() != nil {
+		return nil, top.Err()
+	}
+	return list, nil
+}
+
+func checkTogether(list []*Job, o Options) error {
+	if _, err := indexByName(list); err != nil {
+		return err
+	}
+	var known []string
+	for _, j := range list {
+		known = append(known, j.varNames()...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Set)) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("--set %s: no job has %q in its vars%s", name, name, Nearest(name, known))
+		}
+	}
+	return nil
+}
+
+func indexByName(list []*Job) (map[string]*Job, error) {
+	named := make(map[string]*Job, len(list))
+	for _, j := range list {
+		if first := named[j.Name]; first != nil {
+			return nil, j.errorf("a job in %s has this name already; rename one", first.File)
+		}
+		named[j.Name] = j
+	}
+	return named, nil
+}
+
+func (j *Job) place() string { return fmt.Sprintf("%s: job %q", j.File, j.Name) }
+
+func (j *Job) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %w", j.place(), fmt.Errorf(format, args...))
+}
+
+// parser reads one job. Mistakes are recorded in the tables.
+type parser struct {
+	job   *Job
+	at    context
+	steps int
+}
+
+var (
+	jobName    = regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN_.+ -]*[\pL\pM\pN_.+-])?$`)
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+func (p *parser) parseJob(t *strict.Table, o Options) {
+	j := p.job
+	if j.Name = t.String("name"); j.Name != "" {
+		t = t.Called(j.place())
+	}
+	t.Allow("name", "source", "code", "include", "defines", "options", "vars", "each", "buffers", "step",
+		"needs", "priority", "timeout", "retries", "devices")
+	t.Require("name")
+	if !jobName.MatchString(j.Name) || len(j.Name) > maxNameLength {
+		t.Failf("name", "it names a folder, so use up to %d letters, digits and _ - . + and start with a letter or digit", maxNameLength)
+	}
+	j.Needs = t.Strings("needs")
+	j.Priority = t.Int("priority", math.MinInt32, math.MaxInt32)
+	j.Timeout = t.Duration("timeout", o.Timeout)
+	j.Retries = t.Int("retries", 0, maxRetries)
+	j.Devices = t.Strings("devices")
+	for _, pattern := range j.Devices {
+		if !doublestar.ValidatePattern(pattern) {
+			t.Failf("devices", "%q is not a valid glob", pattern)
+		}
+	}
+	p.parseVars(t.Table("vars"), o.Set)
+	p.parseBuffers(t)
+	if t.Err() != nil {
+		return
+	}
+	// What follows evaluates vars, which must not go round in a circle.
+	if t.Check("", j.checkCycles()); t.Err() != nil {
+		return
+	}
+	p.parseEach(t.Table("each"))
+	p.parseDefines(t.Table("defines"))
+	folders := p.parseOptions(t)
+	p.at.inStep = true
+	j.Steps = p.parseSteps(t, t, "step", "step ")
+	if t.Err() == nil {
+		p.parseSource(t, folders)
+	}
+}
+
+// declare checks the name of a new variable, buffer, each value or loop index.
+func (p *parser) declare(t *strict.Table, name string) {
+	if !identifier.MatchString(name) || len(name) > maxNameLength {
+		t.Failf("", "%q cannot stand in an expression; use up to %d letters, digits and _, and no digit first", name, maxNameLength)
+	}
+	if what := p.job.meaning(name); what != "" {
+		t.Failf("", "%q is already %s; rename one", name, what)
+	}
+	if slices.Contains(p.at.loops, name) {
+		t.Failf("", "%q is already the index of an outer loop; rename one", name)
+	}
+}
+
+// limited refuses a list of names that is over its limit.
+func limited(t *strict.Table, names []string, limit int) []string {
+	if len(names) > limit {
+		t.Failf("", "%d entries are over the limit of %d", len(names), limit)
+		return nil
+	}
+	return names
+}
+
+func (p *parser) parseVars(t *strict.Table, set map[string]string) {
+	for _, name := range limited(t, t.Keys(), maxVars) {
+		p.declare(t, name)
+		from, value := t, t.Value(name)
+		if text, ok := set[name]; ok {
+			from, value = t.Called(p.job.place()+": --set"), text
+		}
+		p.job.Vars = append(p.job.Vars, Assignment{name, p.numberOrList(from, name, value)})
+	}
+}
+
+// expression reads what stands in a number's place. It is nil only for an absent key or a mistake.
+func (p *parser) expression(t *strict.Table, key string, value any) *expr.Expr {
+	if n, ok := number(value); ok {
+		return expr.Number(n)
+	}
+	text, ok := value.(string)
+	if !ok {
+		if value != nil {
+			t.Mismatch(key, "a number, or an expression in quotes", value)
+		}
+		return nil
+	}
+	e, err := expr.Parse(text)
+	t.Check(key, err)
+	p.refer(t, key, e.Uses())
+	return e
+}
+
+func number(value any) (expr.Value, bool) {
+	switch v := value.(type) {
+	case int64:
+		return expr.Int(v), true
+	case float64:
+		return expr.Float(v), true
+	case bool:
+		return expr.Bool(v), true
+	}
+	return expr.Value{}, false
+}
+
+func (p *parser) number(t *strict.Table, key string) *expr.Expr {
+	return p.expression(t, key, t.Value(key))
+}
+
+// numberOrList makes one expression of a number or of a list of them.
+func (p *parser) numberOrList(t *strict.Table, key string, value any) *expr.Expr {
+	if list, ok := value.([]any); ok {
+		var texts []string
+		for _, item := range list {
+			if e := p.expression(t, key, item); e != nil {
+				texts = append(texts, e.String())
+			}
+		}
+		value = "[" + strings.Join(texts, ", ") + "]"
+	}
+	return p.expression(t, key, value)
+}
+
+// numbers reads a list of least to most numbers, where a lone number may stand for a list of one.
+// It is nil for an absent key.
+func (p *parser) numbers(t *strict.Table, key string, least, most int, wanted string) []*expr.Expr {
+	if !t.Has(key) {
+		return nil
+	}
+	list, ok := t.Value(key).([]any)
+	if !ok {
+		list = []any{t.Value(key)}
+	}
+	if len(list) < least || len(list) > most {
+		t.Mismatch(key, wanted, t.Value(key))
+		return nil
+	}
+	numbers := make([]*expr.Expr, len(list))
+	for i, item := range list {
+		numbers[i] = p.expression(t, key, item)
+	}
+	return numbers
+}
+
+// bounds reads a range: its start, stop and step. The step may be nil.
+func (p *parser) bounds(t *strict.Table) (bounds [3]*expr.Expr) {
+	copy(bounds[:], p.numbers(t, "range", 2, 3, "[start, stop] or [start, stop, step]"))
+	return bounds
+}
+
+func (p *parser) template(t *strict.Table, key, text string) *expr.Template {
+	template, err := expr.ParseTemplate(text)
+	t.Check(key, err)
+	p.refer(t, key, template.Uses())
+	return template
+}
+
+// path reads a file's name, and checks as much of it as is the same for every task.
+func (p *parser) path(t *strict.Table, key string, check func(name string) error) *expr.Template {
+	if !t.Has(key) {
+		return nil
+	}
+	t.CheckPath(key, t.String(key))
+	template := p.template(t, key, t.String(key))
+	if template != nil {
+		plain := template.Plain()
+		sample := strings.Join(plain, "{…}")
+		if len(plain) == 1 || filepath.Ext(plain[len(plain)-1]) != "" {
+			t.Check(key, check(sample))
+		}
+	}
+	return template
+}
+
+// fixedPath fills in a path that is needed before there are tasks.
+func (p *parser) fixedPath(t *strict.Table, key, text string) string {
+	t.CheckPath(key, text)
+	template, err := expr.ParseTemplate(text)
+	t.Check(key, err)
+	p.checkFixed(t, key, template.Uses())
+	path, err := p.job.scopeBeforeInputs(nil).Text(template)
+	t.Check(key, err)
+	return path
+}
+
+func (p *parser) checkFixed(t *strict.Table, key string, uses []expr.Use) {
+	if name := p.job.firstUnfixed(uses); name != "" {
+		t.Failf(key, "only vars that are the same for every task can be used here, and %q is not one%s",
+			name, Nearest(name, p.job.varNames()))
+	}
+}

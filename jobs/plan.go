@@ -1,0 +1,182 @@
+package jobs
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// PlanOptions say where a plan's results go, and how it treats globs with follow = true.
+type PlanOptions struct {
+	Results   string                 // the folder that holds each job's folder
+	Following bool                   // such globs are followed, and so may match nothing yet
+	Ready     func(path string) bool // if set, they leave out the files for which it is false
+}
+
+// Plan is the tasks of some jobs. It holds no task: each is made from its index when it is wanted.
+type Plan struct {
+	Sweeps []*Sweep // upstream first
+
+	shared  hashSet // the reads that several tasks make; see readHash
+	headers headerCache
+}
+
+// NewPlan expands jobs, and finds the mistakes that can be found before anything runs.
+// If a glob matches nothing, the error is fs.ErrNotExist.
+func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
+	results, err := filepath.Abs(o.Results)
+	if err != nil {
+		return nil, err
+	}
+	if list, err = upstreamFirst(list); err != nil {
+		return nil, err
+	}
+	p := &Plan{}
+	index := map[string]int{}
+	for i, j := range list {
+		s := &Sweep{Job: j, Folder: filepath.Join(results, j.Name), plan: p}
+		if err := s.expand(index, o); err != nil {
+			return nil, err
+		}
+		p.Sweeps, index[j.Name] = append(p.Sweeps, s), i
+	}
+	if err := p.checkPaths(); err != nil {
+		return nil, err
+	}
+	// This comes last because a glob may be empty for the better reason that it waits for another job.
+	for _, s := range p.Sweeps {
+		for _, a := range s.axes {
+			if a.length == 0 && !a.follow {
+				return nil, s.Job.errorf("each: %s: %w", a.name, noMatch{a.glob})
+			}
+		}
+	}
+	return p, nil
+}
+
+type noMatch struct{ glob *glob }
+
+func (e noMatch) Error() string {
+	return fmt.Sprintf("the glob %q matches no file in %s", e.glob.text, e.glob.dir)
+}
+
+func (noMatch) Unwrap() error { return fs.ErrNotExist }
+
+func upstreamFirst(list []*Job) ([]*Job, error) {
+	named, err := indexByName(list)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, j := range list {
+		names = append(names, j.Name)
+	}
+	upstream := map[string][]string{}
+	for _, j := range list {
+		need := func(place, name string) {
+			if named[name] == nil && err == nil {
+				err = j.errorf("%s: unknown job %q%s", place, name, Nearest(name, names))
+			}
+			upstream[j.Name] = append(upstream[j.Name], name)
+		}
+		for _, name := range j.Needs {
+			need("needs", name)
+		}
+		for _, b := range j.Buffers {
+			if b.FromJob != "" {
+				need(fmt.Sprintf("buffer %q: from", b.Name), b.FromJob)
+			}
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	order, cycle := dependenciesFirst(names, func(name string) []string { return upstream[name] })
+	if cycle != "" {
+		first, _, _ := strings.Cut(cycle, " -> ")
+		return nil, named[first].errorf("jobs wait for one another in a cycle: %s; remove a needs or a from", cycle)
+	}
+	sorted := make([]*Job, len(order))
+	for i, name := range order {
+		sorted[i] = named[name]
+	}
+	return sorted, nil
+}
+
+// expand works out the sweep's tasks. index finds the sweeps before it.
+func (s *Sweep) expand(index map[string]int, o PlanOptions) error {
+	j := s.Job
+	s.Len = 1
+	s.buffers = make([]plannedBuffer, len(j.Buffers))
+	for _, name := range j.Needs {
+		s.After = append(s.After, index[name])
+	}
+	for i := range j.Buffers {
+		if b := &j.Buffers[i]; b.FromJob != "" {
+			if err := s.connect(i, index[b.FromJob]); err != nil {
+				return j.errorf("buffer %q: from: %w", b.Name, err)
+			}
+		}
+	}
+	slices.Sort(s.After)
+	s.After = slices.Compact(s.After)
+	for _, a := range j.axes {
+		if err := s.addAxis(a, o); err != nil {
+			return j.errorf("each: %s: %w", a.name, err)
+		}
+	}
+	if err := s.multiply(); err != nil {
+		return j.errorf("%w", err)
+	}
+	slices.SortFunc(s.columns, func(a, b column) int { return cmp.Compare(a.axis.name, b.axis.name) })
+	if err := s.checkNames(); err != nil {
+		return err
+	}
+	s.planOutputs()
+	s.planReads()
+	return s.digests()
+}
+
+// connect makes a buffer start from an output of an earlier sweep.
+func (s *Sweep) connect(buffer, sweep int) error {
+	b, planned, up := &s.Job.Buffers[buffer], &s.buffers[buffer], s.plan.Sweeps[sweep]
+	source, ok := up.Job.BufferIndex(b.FromBuffer)
+	if !ok {
+		return fmt.Errorf("job %q has no buffer %q%s", b.FromJob, b.FromBuffer, Nearest(b.FromBuffer, up.Job.bufferNames()))
+	}
+	if up.Job.Buffers[source].Write == nil {
+		return fmt.Errorf("job %q does not save its buffer %q; give that a write", b.FromJob, b.FromBuffer)
+	}
+	planned.upstream, planned.source = up, source
+	if b.Gather {
+		s.After = append(s.After, sweep)
+		return nil
+	}
+	up.buffers[source].wanted = true
+	planned.link = slices.IndexFunc(s.From, func(l Link) bool { return l.Sweep == sweep })
+	if planned.link >= 0 {
+		return nil
+	}
+	planned.link = len(s.From)
+	return s.join(sweep)
+}
+
+func (s *Sweep) addAxis(a axis, o PlanOptions) (err error) {
+	if a.glob != nil {
+		var links []string
+		if a.paths, links, err = a.glob.match(); err != nil {
+			return err
+		}
+		s.links = append(s.links, links...)
+		if a.follow && o.Ready != nil {
+			a.paths = slices.DeleteFunc(a.paths, func(path string) bool { return !o.Ready(s.Job.files.abs(path)) })
+		}
+		a.length, a.follow = len(a.paths), a.follow && o.Following
+		s.Follows = s.Follows || a.follow
+	}
+	s.axes = append(s.axes, &a)
+	return nil
+}

@@ -1,0 +1,264 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"clbatch/internal/fileid"
+	"clbatch/jobs/expr"
+	"clbatch/storage/array"
+)
+
+// Identify makes task i, as far as is needed to tell whether it has been done: its name, each values and
+// files. It opens no file unless a path depends on a shape. The tasks upstream must be done.
+func (s *Sweep) Identify(i int) (*Task, Key, error) {
+	r := s.resolver(s.newTask(i))
+	r.task.Name = s.Name(i)
+	for b := range s.Job.Buffers {
+		if err := r.identify(b); err != nil {
+			return nil, Key{}, s.Job.errorf("%w", r.blame(b, err))
+		}
+	}
+	return r.task, s.key(r.task), nil
+}
+
+// Resolve completes a task from Identify: it reads its inputs' headers, and works out shapes and names.
+func (s *Sweep) Resolve(t *Task) error {
+	if err := s.resolver(t).resolve(); err != nil {
+		return s.Job.errorf("%w", err)
+	}
+	return nil
+}
+
+// resolver works out the parts of one task as they are asked for, since any may depend on another.
+type resolver struct {
+	*Sweep
+	task  *Task
+	scope Scope
+}
+
+func (s *Sweep) newTask(i int) *Task {
+	return &Task{Index: i, Each: s.Each(i), Buffers: make([]TaskBuffer, len(s.Job.Buffers))}
+}
+
+func (s *Sweep) resolver(t *Task) *resolver {
+	r := &resolver{Sweep: s, task: t}
+	r.scope.start = startEnv{job: s.Job, task: t, shape: func(b int) ([]int64, error) {
+		h, err := r.header(b)
+		return h.Shape, err
+	}}
+	return r
+}
+
+// bufferError names the buffer at fault, and not those that only needed its shape.
+type bufferError struct {
+	job  *Job
+	name string
+	err  error
+}
+
+func (e *bufferError) Error() string { return fmt.Sprintf("buffer %q: %v", e.name, e.err) }
+func (e *bufferError) Unwrap() error { return e.err }
+
+func (r *resolver) blame(b int, err error) error {
+	if inner, ok := errors.AsType[*bufferError](err); ok && inner.job == r.Job {
+		return inner
+	}
+	return &bufferError{r.Job, r.Job.Buffers[b].Name, err}
+}
+
+func (r *resolver) identify(b int) error {
+	if err := r.findInputs(b); err != nil {
+		return err
+	}
+	if expect := r.Job.Buffers[b].Expect; expect != nil {
+		input, err := r.file(expect)
+		if err != nil {
+			return fmt.Errorf("expect: %w", err)
+		}
+		r.task.Buffers[b].Expect = &input
+	}
+	return nil
+}
+
+func (r *resolver) file(template *expr.Template) (input Input, err error) {
+	name, err := r.scope.Text(template)
+	if err != nil {
+		return input, err
+	}
+	input.Path = r.Job.files.abs(name)
+	if err = r.Job.files.allow(input.Path); err == nil {
+		input.ID, err = fileid.Stat(input.Path)
+	}
+	return input, err
+}
+
+func (r *resolver) findInputs(b int) error {
+	spec, buffer := &r.Job.Buffers[b], &r.task.Buffers[b]
+	switch {
+	case buffer.Inputs != nil:
+	case spec.Read != nil:
+		input, err := r.file(spec.Read)
+		if err != nil {
+			return err
+		}
+		buffer.Inputs = []Input{input}
+	case spec.FromJob != "":
+		return r.findProduced(b)
+	}
+	return nil
+}
+
+func (r *resolver) resolve() (err error) {
+	j, t := r.Job, r.task
+	for b := range j.Buffers {
+		if _, err := r.header(b); err != nil {
+			return err
+		}
+	}
+	for b := range j.Buffers {
+		if err := r.resolveOutput(b); err != nil {
+			return r.blame(b, fmt.Errorf("write: %w", err))
+		}
+	}
+	if t.Defines, err = j.defines(&r.scope); err != nil {
+		return err
+	}
+	if t.Options, err = r.scope.Text(j.Options); err == nil && t.Options != "" {
+		err = checkOptions(t.Options)
+	}
+	if err != nil {
+		return fmt.Errorf("options: %w", err)
+	}
+	return nil
+}
+
+func (r *resolver) resolveOutput(b int) (err error) {
+	if r.Job.Buffers[b].Write == nil {
+		return nil
+	}
+	buffer := &r.task.Buffers[b]
+	buffer.Wanted = r.buffers[b].wanted
+	if buffer.Write, err = r.outputName(b); err != nil {
+		return err
+	}
+	h, known, err := r.finalHeader(b)
+	if known {
+		return array.CheckHolds(buffer.Write, h)
+	}
+	return err
+}
+
+func (r *resolver) outputName(b int) (string, error) {
+	name, err := r.scope.Text(r.Job.Buffers[b].Write)
+	if err != nil {
+		return "", err
+	}
+	return OutputPath(name)
+}
+
+// finalHeader describes what a name holds after the last step, unless swaps leave that open.
+func (r *resolver) finalHeader(b int) (final array.Header, known bool, err error) {
+	for i, holder := range r.buffers[b].holders {
+		h, err := r.header(holder)
+		if err != nil || i > 0 && !alike(h, final) {
+			return h, false, err
+		}
+		final = h
+	}
+	return final, true, nil
+}
+
+func alike(a, b array.Header) bool {
+	return a.Type == b.Type && slices.Equal(a.Shape, b.Shape) && (a.Type != array.Struct || a.Record.Descr == b.Record.Descr)
+}
+
+func (r *resolver) header(b int) (array.Header, error) {
+	buffer := &r.task.Buffers[b]
+	if buffer.Header.Type != 0 {
+		return buffer.Header, nil
+	}
+	describe := r.newHeader
+	if spec := &r.Job.Buffers[b]; spec.Read != nil || spec.FromJob != "" {
+		describe = r.inputHeader
+	}
+	h, err := describe(b)
+	if err == nil {
+		err = h.Check()
+	}
+	if err != nil {
+		return h, r.blame(b, err)
+	}
+	buffer.Header = h
+	return h, nil
+}
+
+func (r *resolver) newHeader(b int) (h array.Header, err error) {
+	spec := &r.Job.Buffers[b]
+	if like, ok := r.Job.BufferIndex(spec.Like); ok {
+		if h, err = r.header(like); err != nil {
+			return h, err
+		}
+	}
+	if h.Pad = spec.Pad; spec.Type != 0 {
+		h.Type, h.Record = spec.Type, nil
+	}
+	if spec.Shape != nil {
+		if h.Shape, err = r.ints("shape", spec.Shape); err != nil {
+			return h, err
+		}
+	}
+	if spec.Values != nil && h.Len() != int64(len(spec.Values)) {
+		return h, fmt.Errorf("%d values do not make the shape %v", len(spec.Values), h.Shape)
+	}
+	return h, nil
+}
+
+func (r *resolver) ints(key string, list []*expr.Expr) ([]int64, error) {
+	numbers, err := r.scope.Ints(nil, list)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	return numbers, nil
+}
+
+func (r *resolver) readOptions(spec *Buffer) (o array.ReadOptions, err error) {
+	o = array.ReadOptions{Type: spec.Type, Cast: spec.Cast, Pad: spec.Pad}
+	if o.Shape, err = r.ints("shape", spec.Shape); err != nil {
+		return o, err
+	}
+	if o.Slice, err = r.slice(spec); err != nil {
+		return o, err
+	}
+	if o.Offset, err = r.scope.Int(spec.Offset); err != nil {
+		return o, fmt.Errorf("offset: %w", err)
+	}
+	if o.Member, err = r.scope.Text(spec.Member); err != nil {
+		return o, fmt.Errorf("member: %w", err)
+	}
+	return o, nil
+}
+
+func (r *resolver) slice(spec *Buffer) ([]int64, error) {
+	bounds, err := r.ints("slice", spec.Slice)
+	if err == nil && len(bounds) != len(spec.Slice) {
+		err = fmt.Errorf("slice: expected [lo, hi], found %v", bounds)
+	}
+	return bounds, err
+}
+
+func (r *resolver) inputHeader(b int) (h array.Header, err error) {
+	spec, buffer := &r.Job.Buffers[b], &r.task.Buffers[b]
+	if err := r.findInputs(b); err != nil {
+		return h, err
+	}
+	if buffer.Read, err = r.readOptions(spec); err != nil {
+		return h, err
+	}
+	buffer.Shared = r.plan.shared.has(r.readHash(r.task.Index, b, buffer.Inputs[0].Path))
+	if spec.FromJob != "" {
+		return r.producedHeader(b)
+	}
+	return r.plan.headers.read(buffer.Inputs[0], buffer.Read, buffer.Shared)
+}

@@ -1,0 +1,203 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"clbatch/internal/strict"
+	"clbatch/jobs/expr"
+)
+
+// Scope evaluates expressions for one task while its steps run. It is for one goroutine.
+type Scope struct {
+	// Element reads b[i] from what the buffer's name holds now. The index is in range.
+	Element func(buffer int, index int64) (expr.Value, error)
+
+	start   startEnv
+	changed []Binding // loop indices, and vars that a step has set
+	holds   []int     // the buffer that each name holds; nil before the first swap
+}
+
+// Scope returns the names as they are before the task's first step.
+func (j *Job) Scope(t *Task) *Scope { return &Scope{start: startEnv{job: j, task: t}} }
+
+// BufferIndex finds a buffer in j.Buffers.
+func (j *Job) BufferIndex(name string) (int, bool) {
+	for i := range j.Buffers {
+		if j.Buffers[i].Name == name {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+func (j *Job) varIndex(name string) int {
+	return slices.IndexFunc(j.Vars, func(v Assignment) bool { return v.Name == name })
+}
+
+func bindingIndex(list []Binding, name string) int {
+	for i := range list {
+		if list[i].Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// Nearest returns `; did you mean "x"?` for the known name that is most like name, or "".
+func Nearest(name string, known []string) string { return strict.Nearest(name, known) }
+
+// Eval evaluates an expression. A nil one is 0.
+func (s *Scope) Eval(e *expr.Expr) (expr.Value, error) { return e.Eval(stepEnv{s}) }
+
+// Int evaluates to a whole number.
+func (s *Scope) Int(e *expr.Expr) (int64, error) {
+	v, err := s.Eval(e)
+	if err != nil {
+		return 0, err
+	}
+	return v.Int64()
+}
+
+// Ints appends the whole numbers that list gives. An expression may give several.
+func (s *Scope) Ints(dst []int64, list []*expr.Expr) ([]int64, error) {
+	for _, e := range list {
+		v, err := s.Eval(e)
+		if err != nil {
+			return dst, err
+		}
+		items := []expr.Value{v}
+		if v.IsList() {
+			items = v.Items()
+		}
+		for _, item := range items {
+			n, err := item.Int64()
+			if err != nil {
+				return dst, err
+			}
+			dst = append(dst, n)
+		}
+	}
+	return dst, nil
+}
+
+// Bool evaluates a condition: any number but 0 is true.
+func (s *Scope) Bool(e *expr.Expr) (bool, error) {
+	v, err := s.Eval(e)
+	if err != nil {
+		return false, err
+	}
+	return v.Bool()
+}
+
+// Text fills in a template. A nil one is empty.
+func (s *Scope) Text(t *expr.Template) (string, error) { return t.Eval(stepEnv{s}) }
+
+// Has reports whether name is a variable, an each value or the index of a running loop.
+func (s *Scope) Has(name string) bool {
+	return bindingIndex(s.changed, name) >= 0 || bindingIndex(s.start.task.Each, name) >= 0 || s.start.job.varIndex(name) >= 0
+}
+
+// Set changes a variable or a loop index. Variables that were defined from it do not follow.
+func (s *Scope) Set(name string, v expr.Value) {
+	if i := bindingIndex(s.changed, name); i >= 0 {
+		s.changed[i].Value = v
+	} else {
+		s.changed = append(s.changed, Binding{name, v})
+	}
+}
+
+// Unset removes a loop index.
+func (s *Scope) Unset(name string) {
+	if i := bindingIndex(s.changed, name); i >= 0 {
+		s.changed = slices.Delete(s.changed, i, i+1)
+	}
+}
+
+// Swap exchanges the shapes of two buffers.
+func (s *Scope) Swap(a, b int) {
+	for i := len(s.holds); i < len(s.start.job.Buffers); i++ {
+		s.holds = append(s.holds, i)
+	}
+	s.holds[a], s.holds[b] = s.holds[b], s.holds[a]
+}
+
+// stepEnv is the names as the steps so far have left them.
+type stepEnv struct{ scope *Scope }
+
+func (e stepEnv) Lookup(name string) (expr.Value, error) {
+	if i := bindingIndex(e.scope.changed, name); i >= 0 {
+		return e.scope.changed[i].Value, nil
+	}
+	return e.scope.start.Lookup(name)
+}
+
+func (e stepEnv) Shape(buffer int) ([]int64, error) {
+	if e.scope.holds != nil {
+		buffer = e.scope.holds[buffer]
+	}
+	return e.scope.start.Shape(buffer)
+}
+
+func (e stepEnv) Element(buffer int, index int64) (expr.Value, error) {
+	if e.scope.Element == nil {
+		return e.scope.start.Element(buffer, index)
+	}
+	return e.scope.Element(buffer, index)
+}
+
+// startEnv is the names before any step. It evaluates a variable when first asked, since a buffer's
+// shape may depend on a variable that depends on another buffer. Parsing has ruled out cycles.
+type startEnv struct {
+	job   *Job
+	task  *Task
+	shape func(buffer int) ([]int64, error) // set while the task's shapes are being worked out
+	vars  []lazyValue
+}
+
+type lazyValue struct {
+	value expr.Value
+	known bool
+}
+
+func (e *startEnv) Lookup(name string) (expr.Value, error) {
+	if i := bindingIndex(e.task.Each, name); i >= 0 {
+		return e.task.Each[i].Value, nil
+	}
+	if i, ok := e.job.BufferIndex(name); ok {
+		return expr.Buffer(name, i), nil
+	}
+	if i := e.job.varIndex(name); i >= 0 {
+		return e.variable(i)
+	}
+	if v, ok := expr.Constant(name); ok {
+		return v, nil
+	}
+	return expr.Value{}, fmt.Errorf("%q has no value here", name)
+}
+
+func (e *startEnv) variable(i int) (expr.Value, error) {
+	if e.vars == nil {
+		e.vars = make([]lazyValue, len(e.job.Vars))
+	}
+	if !e.vars[i].known {
+		v, err := e.job.Vars[i].Value.Eval(e)
+		if err != nil {
+			return v, fmt.Errorf("vars.%s: %w", e.job.Vars[i].Name, err)
+		}
+		e.vars[i] = lazyValue{v, true}
+	}
+	return e.vars[i].value, nil
+}
+
+func (e *startEnv) Shape(buffer int) ([]int64, error) {
+	if e.shape != nil {
+		return e.shape(buffer)
+	}
+	return e.task.Buffers[buffer].Header.Shape, nil
+}
+
+func (e *startEnv) Element(int, int64) (expr.Value, error) {
+	return expr.Value{}, errors.New("a buffer's elements can be read only in steps")
+}
