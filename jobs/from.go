@@ -52,23 +52,23 @@ func (r *resolver) findProduced(b int) error {
 		return inputs, nil
 	})
 	if err == nil {
-		r.task.Buffers[b].Inputs, r.task.Buffers[b].Gather = inputs, r.Job.Buffers[b].Gather
+		r.task.Buffers[b].Inputs = inputs
 	}
 	return err
 }
 
 func (r *resolver) producedHeader(b int) (array.Header, error) {
-	buffer := &r.task.Buffers[b]
+	buffer, gather := &r.task.Buffers[b], r.Job.Buffers[b].Gather
 	first, count, err := r.parents(b)
 	if err != nil {
 		return array.Header{}, err
 	}
 	given := buffer.Read
-	if buffer.Gather {
+	if gather {
 		given.Slice = nil // it chose the parts
 	}
 	h, options, err := r.part(b, first, buffer.Inputs[0], given)
-	if buffer.Read = options; err != nil || !buffer.Gather {
+	if buffer.Read = options; err != nil || !gather {
 		return h, err
 	}
 	_, err = inParallel(count-1, func(from, to int) ([]struct{}, error) {

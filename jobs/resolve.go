@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -51,21 +50,8 @@ func (s *Sweep) resolver(t *Task) *resolver {
 	return r
 }
 
-// bufferError names the buffer at fault, and not those that only needed its shape.
-type bufferError struct {
-	job  *Job
-	name string
-	err  error
-}
-
-func (e *bufferError) Error() string { return fmt.Sprintf("buffer %q: %v", e.name, e.err) }
-func (e *bufferError) Unwrap() error { return e.err }
-
 func (r *resolver) blame(b int, err error) error {
-	if inner, ok := errors.AsType[*bufferError](err); ok && inner.job == r.Job {
-		return inner
-	}
-	return &bufferError{r.Job, r.Job.Buffers[b].Name, err}
+	return r.Job.blame(fmt.Sprintf("buffer %q", r.Job.Buffers[b].Name), err)
 }
 
 func (r *resolver) identify(b int) error {

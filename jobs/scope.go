@@ -184,7 +184,7 @@ func (e *startEnv) variable(i int) (expr.Value, error) {
 	if !e.vars[i].known {
 		v, err := e.job.Vars[i].Value.Eval(e)
 		if err != nil {
-			return v, fmt.Errorf("vars.%s: %w", e.job.Vars[i].Name, err)
+			return v, e.job.blame("vars: "+e.job.Vars[i].Name, err)
 		}
 		e.vars[i] = lazyValue{v, true}
 	}
@@ -200,4 +200,22 @@ func (e *startEnv) Shape(buffer int) ([]int64, error) {
 
 func (e *startEnv) Element(int, int64) (expr.Value, error) {
 	return expr.Value{}, errors.New("a buffer's elements can be read only in steps")
+}
+
+// fault is an error in one variable or buffer.
+type fault struct {
+	job   *Job
+	place string
+	err   error
+}
+
+func (f *fault) Error() string { return f.place + ": " + f.err.Error() }
+func (f *fault) Unwrap() error { return f.err }
+
+// blame names the variable or buffer at fault, and not those that only depend on it.
+func (j *Job) blame(place string, err error) error {
+	if inner, ok := errors.AsType[*fault](err); ok && inner.job == j {
+		return inner
+	}
+	return &fault{j, place, err}
 }

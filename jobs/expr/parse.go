@@ -13,8 +13,9 @@ import (
 
 // The limits on one expression.
 const (
-	MaxLength = 4096
-	MaxDepth  = 64
+	MaxLength    = 4096
+	MaxDepth     = 64
+	MaxOperators = 256 // a long chain is evaluated as deeply as if it were nested
 )
 
 // Parse parses an expression.
@@ -52,6 +53,7 @@ type parser struct {
 	token   rune
 	text    string
 	depth   int
+	chained int
 	err     error
 }
 
@@ -117,6 +119,13 @@ func (p *parser) nested(parse func() *node) *node {
 	return n
 }
 
+// chain counts an operator that takes all before it as its left side.
+func (p *parser) chain() {
+	if p.chained++; p.chained > MaxOperators {
+		p.fail("more operators than the limit of %d", MaxOperators)
+	}
+}
+
 func (p *parser) conditional() *node {
 	condition := p.binary(1)
 	if !p.accept("?") {
@@ -138,6 +147,7 @@ func (p *parser) binary(least int) *node {
 		p.next()
 		n.args = []*node{left, p.binary(o.precedence + 1)}
 		left = n
+		p.chain()
 	}
 	return left
 }
@@ -162,6 +172,7 @@ func (p *parser) unary() *node {
 		default:
 			return n
 		}
+		p.chain()
 	}
 }
 
