@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -177,8 +178,9 @@ func TestRecordFields(t *testing.T) {
 }
 
 func TestHeaderLimits(t *testing.T) {
-	deep := string(bytes.Repeat([]byte("[('a', "), 1000))
+	deep := strings.Repeat("[('a', ", 1000)
 	for descr, want := range map[string]string{
+		"[" + strings.Repeat("('a', [('b', [('c', '|u1')], (16000,))], (0,)), ", 1000) + "]": "too large",
 		deep: "levels", "[('a', '<f8', (1000000000,))]": "too large", "[('a', [('b', '|u1')], (20000,))]": "too large",
 		string(make([]byte, maxNPYHeader)): "the limit is", "f4": "damaged", "[]": "no element type",
 	} {

@@ -107,7 +107,7 @@ func toIntegers[D integer, S number](dst []D, src []S, end float64) int {
 func toFloats[D float32 | float64, S number](dst []D, src []S) int {
 	for i, v := range src {
 		d := D(v)
-		if math.IsInf(float64(d), 0) && !math.IsInf(float64(v), 0) {
+		if d*0 != 0 && v*0 == 0 { // only infinities and NaN do not multiply to 0; this is faster than math.IsInf
 			return i
 		}
 		dst[i] = d

@@ -148,13 +148,17 @@ func (t *transposer) turn(p []byte, off int64) {
 func transpose[T integer](dst, src []T, first, rows, columns, words int64) {
 	const block = 16
 	width, end := columns*words, first+int64(len(dst))
+	firstRow := first / width
+	var column, word int64
 	for left := int64(0); left < width; left += block {
 		var source [block]int64 // where each word of the block is for row 0
 		for i := range source {
-			x := left + int64(i)
-			source[i] = x/words*rows*words + x%words
+			source[i] = column*rows*words + word
+			if word++; word == words {
+				column, word = column+1, 0
+			}
 		}
-		for row := first / width; row*width < end; row++ {
+		for row := firstRow; row*width < end; row++ {
 			origin := row*width + left
 			for i := max(0, first-origin); i < min(block, width-left, end-origin); i++ {
 				dst[origin+i-first] = src[source[i]+row*words]

@@ -9,8 +9,9 @@ import (
 // pyScanner reads the Python literals that make up an .npy header. The first error sticks, and
 // ends the input.
 type pyScanner struct {
-	rest string
-	err  error
+	rest    string
+	err     error
+	members int // of all structured types so far, to bound the work
 }
 
 func (s *pyScanner) fail(err error) {

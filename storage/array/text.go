@@ -121,12 +121,16 @@ func (t *table) settleLoneComma(shape []int64) error {
 func (t *table) checkTitles() error {
 	var r row
 	var headerStart, headerEnd int
+	separator := t.separator
+	if t.columns == 1 && separator == blanks {
+		separator = '\n' // the whole line is the cell
+	}
 	lines := scanLines(t.file, t.size)
 	for lines.next() && lines.number < t.firstLine {
 		if t.isLoneHole(lines.text) {
 			return holeError(lines.number, 0)
 		}
-		if r.split(lines.text, t.separator); len(r.cells) > 0 {
+		if r.split(lines.text, separator); len(r.cells) > 0 {
 			headerStart, headerEnd = r.indent, r.indent+len(r.cells)
 		}
 		var numbers, broken int
