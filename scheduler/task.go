@@ -105,6 +105,12 @@ func (s *Scheduler) Prepared(id TaskID, need Need) {
 	if t == nil {
 		return
 	}
+	t.setNeed(need)
+	t.job.meanSize = blend(t.job.meanSize, t.size())
+	s.enqueue(t, t.sample || t.device != nil)
+}
+
+func (t *task) setNeed(need Need) {
 	t.program, t.memory, t.largest = need.Program, 0, BufferNeed{}
 	for _, b := range need.Buffers {
 		t.memory = addCapped(addCapped(t.memory, b.Bytes), guardBytes)
@@ -112,8 +118,6 @@ func (s *Scheduler) Prepared(id TaskID, need Need) {
 			t.largest = b
 		}
 	}
-	t.job.meanSize = blend(t.job.meanSize, t.size())
-	s.enqueue(t, t.sample || t.device != nil)
 }
 
 func addCapped(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }

@@ -70,6 +70,15 @@ type Orders struct {
 	Forget []int64  // these jobs have ended
 }
 
+// AddTo appends these orders to others.
+func (o *Orders) AddTo(others *Orders) {
+	others.Jobs = append(others.Jobs, o.Jobs...)
+	others.Tasks = append(others.Tasks, o.Tasks...)
+	others.Recall = append(others.Recall, o.Recall...)
+	others.Stop = append(others.Stop, o.Stop...)
+	others.Forget = append(others.Forget, o.Forget...)
+}
+
 // Job is sent once, before its first task.
 type Job struct {
 	ID      int64
@@ -128,6 +137,17 @@ type Result struct {
 	Phases  [PhaseCount]Span
 	Kernels []KernelTime
 	Uploads int // buffers that were read from files and sent to the device
+}
+
+// Extent is when the first phase began and the last ended.
+func (r *Result) Extent() (start, end int64) {
+	for _, span := range r.Phases {
+		if span.Start != 0 && (start == 0 || span.Start < start) {
+			start = span.Start
+		}
+		end = max(end, span.End)
+	}
+	return start, end
 }
 
 // Output is a written, unsynced file and the name that it is to have in the job's folder.

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"clbatch/configs"
+	"clbatch/devicepool"
+	"clbatch/internal/check"
+	"clbatch/internal/logging"
+	"clbatch/jobs"
+)
+
+func checkCommand() *cobra.Command {
+	var set overrides
+	cmd := &cobra.Command{
+		Use:               "check FILE",
+		Short:             "Parse, build and check the arguments of a config's jobs, and run nothing",
+		Args:              one("the config or job file"),
+		ValidArgsFunction: tomlFiles,
+	}
+	set.addFlag(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print the plan as a JSON list")
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return checkConfig(args[0], set, *asJSON) }
+	return cmd
+}
+
+func checkConfig(path string, set overrides, asJSON bool) error {
+	config, err := configs.Load(path)
+	if err != nil {
+		return err
+	}
+	plan, err := loadPlan(config, set, jobs.PlanOptions{})
+	if err != nil {
+		return err
+	}
+	checker := check.New()
+	pool := devicepool.New(config.State, checker, zerolog.Nop())
+	defer pool.Close()
+	settings := poolSettings(config)
+	if settings.Devices.Use == "none" {
+		settings.Devices.Use = "auto" // a cluster's coordinator may still have a compiler
+	}
+	if listing := pool.Configure(settings); len(listing.Used()) == 0 {
+		return exit{exitNoDevice, errors.New(listing.WhyNone())}
+	}
+	reports, failing := []check.Report{}, 0
+	for _, sweep := range plan.Sweeps {
+		report := checker.Check(plan, sweep)
+		if reports, failing = append(reports, report), failing+report.Failing; !asJSON {
+			fmt.Print(logging.Printable(describeJob(report)))
+		}
+	}
+	if asJSON {
+		err = printJSON(reports)
+	}
+	if failing > 0 {
+		return exit{exitFailed, fmt.Errorf("%s would fail", english.Plural(failing, "task", ""))}
+	}
+	return err
+}
+
+func describeJob(r check.Report) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s: %s, results in %s\n", r.Job, english.Plural(r.Tasks, "task", ""), r.Results)
+	line := func(label string, items ...string) {
+		if len(items) > 0 {
+			fmt.Fprintf(&out, "  %-8s %s\n", label, strings.Join(items, ", "))
+		}
+	}
+	line("after", r.After...)
+	line("devices", r.Devices...)
+	if r.First != "" {
+		line("memory", "up to "+humanize.IBytes(uint64(r.Memory))+" a task")
+		line("first", r.First)
+	}
+	for _, b := range r.Buffers {
+		line("buffer", b)
+	}
+	for _, f := range r.Failures {
+		line("FAILS", f.Task+": "+f.Error)
+	}
+	if more := r.Failing - len(r.Failures); more > 0 {
+		line("FAILS", fmt.Sprintf("and %d more", more))
+	}
+	return out.String()
+}

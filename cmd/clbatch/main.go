@@ -1,0 +1,107 @@
+// Command clbatch runs OpenCL kernels over files in bulk, on every GPU of a machine.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"clbatch/internal/logging"
+)
+
+// The exit codes. An interrupted batch gives 128 + the signal.
+const (
+	exitFailed   = 1
+	exitUsage    = 2
+	exitNoDevice = 3
+)
+
+// version is set by the linker for packages.
+var version string
+
+// exit ends a command with a code other than exitUsage, and with a message if err is not nil.
+type exit struct {
+	code int
+	err  error
+}
+
+func (e exit) Error() string {
+	if e.err == nil {
+		return ""
+	}
+	return e.err.Error()
+}
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	err := rootCommand().Execute()
+	if err == nil {
+		return 0
+	}
+	if message := err.Error(); message != "" {
+		fmt.Fprintln(os.Stderr, "clbatch:", logging.Printable(message))
+	}
+	if chosen := (exit{}); errors.As(err, &chosen) {
+		return chosen.code
+	}
+	return exitUsage
+}
+
+// commands are added by the files that hold them.
+var commands = []func() *cobra.Command{runCommand, checkCommand, initCommand, devicesCommand, workerCommand}
+
+func rootCommand() *cobra.Command {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
+	}
+	root := &cobra.Command{
+		Use:   "clbatch",
+		Short: "Run OpenCL kernels over files in bulk, on every GPU",
+		Long: `clbatch runs OpenCL kernels over files in bulk, on every GPU, with no host code.
+
+To start:  clbatch init demo && clbatch run demo/config.toml
+
+Exit codes: 0 all done; 1 a task failed or was blocked; 2 bad usage, config or job file;
+3 no usable device; 128 + the signal when a batch is interrupted.`,
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
+
+// one accepts exactly one argument, and says what that is.
+func one(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one argument, %s; see %[1]s --help", cmd.CommandPath(), what)
+		}
+		return nil
+	}
+}
+
+var tomlFiles = cobra.FixedCompletions([]string{"toml"}, cobra.ShellCompDirectiveFilterFileExt)
+
+// configFlag adds the flag by which a command finds a run's config.
+func configFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("config", "c", "config.toml", "the config `file` of the run")
+	_ = cmd.RegisterFlagCompletionFunc("config", tomlFiles)
+	return path
+}
+
+func printJSON(value any) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetEscapeHTML(false)
+	return out.Encode(value)
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"clbatch/configs"
+	"clbatch/devicepool"
+	"clbatch/jobs"
+)
+
+// overrides are the values of --set.
+type overrides []string
+
+func (o *overrides) addFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar((*[]string)(o), "set", nil, "override a job's variable, as `name=value`; may be repeated")
+}
+
+// loadPlan parses and expands a config's own jobs.
+func loadPlan(config *configs.Config, set overrides, options jobs.PlanOptions) (*jobs.Plan, error) {
+	values := map[string]string{}
+	for _, pair := range set {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, fmt.Errorf("--set %s: write it as name=value", pair)
+		}
+		values[name] = value
+	}
+	list, err := config.Jobs(jobs.Options{Set: values})
+	if err != nil {
+		return nil, err
+	}
+	if len(list) == 0 && config.Watch.Dir == "" {
+		return nil, fmt.Errorf("%s: there is nothing to do; add a [[job]], the jobs setting or watch.dir", config.Path)
+	}
+	options.Results, options.Following = config.Results, config.Watch.Dir != ""
+	return jobs.NewPlan(list, options)
+}
+
+func poolSettings(config *configs.Config) devicepool.Settings {
+	return devicepool.Settings{Devices: config.Devices, Memory: config.Limits.DeviceMemory.Of}
+}

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"clbatch/configs"
+	"clbatch/devicepool"
+	"clbatch/internal/control"
+	"clbatch/internal/engine"
+	"clbatch/internal/logging"
+	"clbatch/jobs"
+	"clbatch/storage"
+)
+
+// gracePeriod is how long running tasks may go on after the first SIGINT or SIGTERM.
+const gracePeriod = 30 * time.Second
+
+// run is one `clbatch run`: its flags, and the parts that it wires together.
+type run struct {
+	once, force, json bool
+	set               overrides
+
+	config    *configs.Config
+	log       *logging.Log
+	store     *storage.Store
+	control   *control.Server
+	observers []engine.Observer
+	engine    *engine.Engine
+	pool      *devicepool.Pool
+	signals   chan os.Signal
+	cleanups  []func()
+}
+
+func runCommand() *cobra.Command {
+	r := new(run)
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Run a config's jobs on every GPU",
+		Long: `Run a config's jobs on every GPU. Tasks whose results are up to date are not run again.
+
+If the config sets watch.dir, it stays up and takes job files from there.`,
+		Example:           "  clbatch run config.toml\n  clbatch run config.toml --set steps=5000 --json",
+		Args:              one("the config file"),
+		ValidArgsFunction: tomlFiles,
+		RunE:              func(_ *cobra.Command, args []string) error { return r.execute(args[0]) },
+	}
+	cmd.Flags().BoolVar(&r.once, "once", false, "empty the watch folder, then exit")
+	cmd.Flags().BoolVar(&r.force, "force", false, "ignore earlier results")
+	cmd.Flags().BoolVar(&r.json, "json", false, "end with a summary on stdout, as one JSON object")
+	r.set.addFlag(cmd)
+	return cmd
+}
+
+func (r *run) execute(path string) error {
+	summary := engine.Summary{Devices: []engine.DeviceSummary{}, Failures: []engine.Failure{}}
+	err := r.work(path, &summary)
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+	if r.json {
+		var problem string
+		if err != nil {
+			problem = err.Error()
+		}
+		err = errors.Join(err, printJSON(struct {
+			engine.Summary
+			Error string `json:"error,omitempty"`
+		}{summary, problem}))
+	}
+	return err
+}
+
+// later adds a clean-up. They run in reverse order.
+func (r *run) later(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *run) work(path string, summary *engine.Summary) (err error) {
+	r.signals = make(chan os.Signal, 2)
+	signal.Notify(r.signals, syscall.SIGINT, syscall.SIGTERM)
+	if r.config, err = configs.Load(path); err != nil {
+		return err
+	}
+	if r.config.Watch.Dir != "" {
+		return r.serve(summary)
+	}
+	if r.once {
+		return fmt.Errorf("--once empties the watch folder, but %s sets no watch.dir", path)
+	}
+	// Expanding a large sweep and finding the devices each take a while, so they go side by side.
+	plan := sync.OnceValues(func() (*jobs.Plan, error) { return loadPlan(r.config, r.set, jobs.PlanOptions{}) })
+	go plan() //nolint:errcheck // asked again below
+	if err := r.start(); err != nil {
+		return err
+	}
+	listing := r.findDevices()
+	batch := &engine.Batch{Force: r.force}
+	if batch.Plan, err = plan(); err != nil {
+		return err
+	}
+	if len(listing.Used()) == 0 && !r.isCluster() {
+		return exit{exitNoDevice, errors.New(listing.WhyNone())}
+	}
+	if err := r.engine.Submit(batch); err != nil {
+		return exit{exitFailed, err}
+	}
+	r.later(func() { *summary = batch.Summary() })
+	r.steer(batch)
+	r.announceReady()
+	select {
+	case <-batch.Done():
+	case received := <-r.signals:
+		r.drain(received)
+		return exit{code: 128 + int(received.(syscall.Signal))}
+	}
+	switch s := batch.Summary(); {
+	case s.Whole():
+		return nil
+	case s.Done == 0 && !r.isCluster() && len(r.engine.Live().Devices) == 0:
+		return exit{exitNoDevice, errors.New("no usable OpenCL device: each failed a known-good kernel")}
+	}
+	return exit{code: exitFailed}
+}
+
+// start opens the log and the state folder, and starts the engine with no devices yet.
+func (r *run) start() (err error) {
+	if r.log, err = logging.Open(r.config.Log); err != nil {
+		return err
+	}
+	r.later(r.log.Flush)
+	warn := func(message string) { r.log.Warn().Str("event", "storage").Msg(message) }
+	if r.store, err = storage.Open(r.config.State, warn); err != nil {
+		return err
+	}
+	r.later(func() {
+		if err := r.store.Close(); err != nil {
+			warn(err.Error())
+		}
+	})
+	if r.control, err = control.Listen(r.config.State); err != nil {
+		return err
+	}
+	r.later(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		r.control.Close(ctx)
+	})
+	r.observers = []engine.Observer{engine.Logger{Log: r.log.Logger}}
+	if err := r.addObservers(); err != nil {
+		return err
+	}
+	r.engine = engine.Start(engine.Options{
+		Store: r.store, Log: r.log.Logger, Observers: r.observers, Patient: r.config.Watch.Dir != "" || r.isCluster(),
+	})
+	r.later(r.engine.Close)
+	r.pool = devicepool.New(r.config.State, r.engine, r.log.Logger)
+	r.later(r.pool.Close)
+	if err := r.startViews(); err != nil {
+		return err
+	}
+	return r.startCluster()
+}
+
+func (r *run) isCluster() bool { return r.config.Cluster.Listen != "" || r.config.Cluster.URL != "" }
+
+// findDevices starts a worker for each device that the config chooses.
+func (r *run) findDevices() devicepool.Listing {
+	listing := r.pool.Configure(poolSettings(r.config))
+	r.engine.DevicesKnown()
+	for _, problem := range listing.Problems {
+		r.log.Warn().Str("event", "driver_problem").Msg(problem)
+	}
+	if listing.Fallback {
+		r.log.Info().Str("event", "cpu_fallback").Msg("found no GPU, so the work runs on the CPU")
+	}
+	return listing
+}
+
+func (r *run) announceReady() { r.log.Info().Str("event", "ready").Msg("ready") }
+
+// drain lets running tasks finish, for a bounded time or until a second signal.
+func (r *run) drain(first os.Signal) {
+	r.log.Warn().Str("event", "stopping").
+		Msgf("%v: running tasks have %v to finish; a second signal stops at once", first, gracePeriod)
+	select {
+	case <-r.engine.Drain():
+	case <-time.After(gracePeriod):
+	case second := <-r.signals:
+		// Stopping dead is safe at any moment, so a slow disk need not be waited for.
+		time.AfterFunc(time.Second, func() { os.Exit(128 + int(second.(syscall.Signal))) })
+	}
+}

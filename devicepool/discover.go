@@ -1,0 +1,134 @@
+package devicepool
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"clbatch/configs"
+	"clbatch/devicepool/wire"
+)
+
+// Listing is what a search for devices found.
+type Listing struct {
+	Devices  []wire.Device // those that get no work say why
+	Problems []string      // with drivers
+	Fallback bool          // CPU devices are used because there is no GPU
+}
+
+// Used is the devices that get work.
+func (l Listing) Used() []wire.Device {
+	return slices.DeleteFunc(slices.Clone(l.Devices), func(d wire.Device) bool { return d.Unused != "" })
+}
+
+// WhyNone explains a listing with no device in use, and what to do about it.
+func (l Listing) WhyNone() string {
+	lines := []string{"no usable OpenCL device"}
+	for _, d := range l.Devices {
+		lines = append(lines, "  "+d.ID+" ("+d.Name+"): "+d.Unused)
+	}
+	for _, problem := range l.Problems {
+		lines = append(lines, "  "+problem)
+	}
+	if len(l.Devices) == 0 {
+		lines = append(lines, "Install the OpenCL loader and your GPU's driver. On Debian and Ubuntu: ocl-icd-libopencl1, with",
+			"nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd, or pocl-opencl-icd to run on the CPU.")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// List finds every device, and marks those that the settings leave out.
+func List(settings configs.Devices, log zerolog.Logger) Listing {
+	listing, processes := search(settings, workerEnv(""), log)
+	for _, p := range processes {
+		_ = p.stop(nil)
+	}
+	return listing
+}
+
+// search asks each driver in a process of its own, so that one which crashes hides no other. The
+// processes are still running, and each can become the worker of one of its devices.
+func search(settings configs.Devices, env []string, log zerolog.Logger) (Listing, []*process) {
+	listing, processes := ask(installedDrivers(), env, log)
+	if len(listing.Devices) == 0 {
+		// The loader may know of drivers in places that we do not.
+		all, more := ask([]string{""}, env, log)
+		if processes = append(processes, more...); len(all.Devices) > 0 || len(listing.Problems) == 0 {
+			listing = all
+		}
+	}
+	listing.Fallback = choose(listing.Devices, settings)
+	return listing, processes
+}
+
+func ask(drivers, env []string, log zerolog.Logger) (Listing, []*process) {
+	processes, problems := make([]*process, len(drivers)), make([][]string, len(drivers))
+	var all sync.WaitGroup
+	for i, driver := range drivers {
+		all.Go(func() {
+			var err error
+			if processes[i], err = spawn(driver, env, log); err != nil {
+				problems[i] = []string{err.Error()}
+			} else {
+				problems[i] = processes[i].hello()
+			}
+		})
+	}
+	all.Wait()
+	var listing Listing
+	for i, p := range processes {
+		for _, problem := range problems[i] {
+			listing.Problems = append(listing.Problems, cmp.Or(drivers[i], "OpenCL")+": "+problem)
+		}
+		if p == nil {
+			continue
+		}
+		for _, d := range p.devices {
+			// Two files may name one driver, and some loaders show all drivers whatever they are told.
+			if !slices.ContainsFunc(listing.Devices, func(seen wire.Device) bool { return seen.ID == d.ID }) {
+				listing.Devices = append(listing.Devices, d)
+			}
+		}
+	}
+	return listing, slices.DeleteFunc(processes, func(p *process) bool { return p == nil })
+}
+
+// installedDrivers lists the libraries that the OpenCL loader would open.
+func installedDrivers() []string {
+	drivers := filepath.SplitList(os.Getenv("OCL_ICD_FILENAMES"))
+	folder := cmp.Or(os.Getenv("OCL_ICD_VENDORS"), os.Getenv("OPENCL_VENDOR_PATH"), "/etc/OpenCL/vendors")
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".icd" {
+			text, _ := os.ReadFile(filepath.Join(folder, entry.Name()))
+			drivers = append(drivers, strings.TrimSpace(string(text)))
+		}
+	}
+	slices.Sort(drivers)
+	return slices.DeleteFunc(slices.Compact(drivers), func(driver string) bool { return driver == "" })
+}
+
+// driverEnv makes the loader open one driver only. The two common loaders each read one variable,
+// and find nothing more in the other.
+func driverEnv(env []string, driver string) []string {
+	if driver == "" {
+		return env
+	}
+	return append(slices.Clip(env), "OCL_ICD_VENDORS="+driver, "OCL_ICD_FILENAMES="+driver)
+}
+
+// fingerprint changes when a driver is installed or its device files appear. It costs next to
+// nothing, unlike a search.
+func fingerprint() string {
+	names := installedDrivers()
+	for _, pattern := range []string{"/dev/nvidia*", "/dev/dri/*", "/dev/kfd", "/dev/accel/*"} {
+		matches, _ := filepath.Glob(pattern)
+		names = append(names, matches...)
+	}
+	return strings.Join(names, "\n")
+}

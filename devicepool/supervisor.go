@@ -1,0 +1,181 @@
+package devicepool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"clbatch/devicepool/wire"
+	"clbatch/scheduler"
+)
+
+// A device that fails its test this often in a row is removed, so that no task waits for it. It is
+// still tested, ever more rarely.
+const testsBeforeRemoval = 3
+
+// supervisor keeps one device's worker alive.
+type supervisor struct {
+	pool   *Pool
+	device wire.Device
+	driver string
+	open   wire.Open
+	log    zerolog.Logger
+	life   context.Context
+	end    context.CancelFunc
+	ended  chan struct{}
+}
+
+// supervise adds a device at once, so that it is given its share of the first tasks while its
+// worker is still starting. first, if not nil, is a worker that has already said hello.
+func (p *Pool) supervise(d wire.Device, driver string, first *process) *supervisor {
+	s := &supervisor{
+		pool: p, device: d, driver: driver, ended: make(chan struct{}),
+		open: wire.Open{ID: d.ID, Cache: p.cache, Memory: p.settings.Memory(d.Memory)},
+		log:  p.log.With().Str("device", d.ID).Logger(),
+	}
+	s.life, s.end = context.WithCancel(p.closing)
+	worker, err := first, error(nil)
+	if first == nil {
+		worker, err = spawn(driver, p.env, s.log)
+	}
+	if err == nil {
+		p.listener.Added(d, s.open.Memory, worker)
+	}
+	p.all.Go(func() {
+		defer close(s.ended)
+		if err == nil {
+			s.lose(s.start(worker, first != nil, false), worker)
+		}
+		for added := err == nil; ; added = true {
+			worker := s.recover(added)
+			if worker == nil {
+				return
+			}
+			s.lose(nil, worker)
+		}
+	})
+	return s
+}
+
+func (s *supervisor) retire() {
+	s.end()
+	<-s.ended
+	s.pool.listener.Removed(s.device.ID)
+	s.log.Info().Str("event", "device_removed").Msgf("%s is no longer used", s.device.ID)
+}
+
+// start has the worker open the device. On an error the worker is gone.
+func (s *supervisor) start(p *process, greeted, test bool) error {
+	p.log.Store(&s.log)
+	defer context.AfterFunc(s.life, p.Kill)()
+	if !greeted {
+		if problems := p.hello(); len(p.devices) == 0 {
+			_ = p.stop(nil)
+			return fmt.Errorf("its driver lists no device %q", problems)
+		}
+	}
+	open := s.open
+	open.Test = test
+	var report wire.Report
+	err := p.out.Encode(open)
+	if err == nil {
+		err = p.in.Decode(&report)
+	}
+	if err != nil {
+		return p.stop(err)
+	}
+	if report.Fault != nil {
+		_ = p.stop(nil)
+		return errors.New(report.Fault.Error)
+	}
+	pid := p.cmd.Process.Pid
+	s.log.Info().Str("event", "worker_started").Int("pid", pid).Msgf("started the worker of %s (%s), pid %d", s.device.ID, s.device.Name, pid)
+	return nil
+}
+
+// lose serves a worker until it is lost, unless it failed to start, and reports that.
+func (s *supervisor) lose(failedToStart error, p *process) {
+	loss := scheduler.Loss{Cause: scheduler.Restarted, Err: failedToStart}
+	if failedToStart == nil {
+		loss = s.serve(p)
+	}
+	if s.life.Err() != nil {
+		return
+	}
+	s.log.Warn().Str("event", "worker_lost").Int("pid", p.cmd.Process.Pid).Msgf("lost the worker of %s: %v", s.device.ID, loss.Err)
+	s.pool.listener.Lost(s.device.ID, loss)
+}
+
+func (s *supervisor) serve(p *process) scheduler.Loss {
+	defer context.AfterFunc(s.life, p.Kill)()
+	go func() { _ = p.orders.Send(p.exited, func(o *wire.Orders) error { return p.out.Encode(o) }) }()
+	for {
+		report := new(wire.Report)
+		if err := p.in.Decode(report); err != nil {
+			return lossOf(p, p.stop(err))
+		}
+		fault := report.Fault
+		report.Fault = nil
+		s.pool.listener.Reported(s.device.ID, report)
+		if fault == nil {
+			continue
+		}
+		_ = p.stop(nil)
+		loss := scheduler.Loss{Cause: scheduler.Crashed, Err: errors.New(fault.Error)}
+		if fault.TimedOut {
+			loss.Cause = scheduler.TimedOut
+		}
+		if fault.Task != nil {
+			loss.Task = &scheduler.TaskID{Job: scheduler.JobID(fault.Task.Job), Index: fault.Task.Index}
+		}
+		return loss
+	}
+}
+
+func lossOf(p *process, death error) scheduler.Loss {
+	switch {
+	case p.killed.Load():
+		return scheduler.Loss{Cause: scheduler.Restarted, Err: errors.New("it was stopped to cancel a running kernel")}
+	case errors.Is(death, errKilled), errors.Is(death, errFrozen):
+		return scheduler.Loss{Cause: scheduler.Killed, Err: death}
+	}
+	return scheduler.Loss{Cause: scheduler.Crashed, Err: fmt.Errorf("%w; look for a kernel's index far outside a buffer", death)}
+}
+
+// recover starts workers until one passes a known-good kernel. It returns nil at the end of life.
+func (s *supervisor) recover(added bool) *process {
+	listener, id := s.pool.listener, s.device.ID
+	pause := time.Second
+	for failures := 0; s.life.Err() == nil; {
+		p, err := spawn(s.driver, s.pool.env, s.log)
+		if err == nil {
+			err = s.start(p, false, true)
+		}
+		switch {
+		case err == nil && added:
+			listener.Up(id, p)
+			return p
+		case err == nil:
+			listener.Added(s.device, s.open.Memory, p)
+			return p
+		case errors.Is(err, errKilled) && failures == 0 && pause < 2*time.Second:
+			pause += 200 * time.Millisecond // that says nothing of the device, unless it goes on
+			continue
+		case s.life.Err() != nil:
+			return nil
+		}
+		if failures++; failures == 1 {
+			s.log.Error().Str("event", "device_set_aside").Msgf("%s is set aside, and will be tested again: %v", id, err)
+			listener.SetAside(id, err)
+		} else if failures == testsBeforeRemoval {
+			listener.Removed(id)
+			added = false
+		}
+		sleep(s.life, pause)
+		pause = min(2*pause, time.Minute)
+	}
+	return nil
+}

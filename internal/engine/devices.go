@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"path/filepath"
+	"time"
+
+	"clbatch/devicepool"
+	"clbatch/devicepool/wire"
+	"clbatch/scheduler"
+	"clbatch/storage"
+)
+
+// device is a device as the engine knows it, on this machine or another.
+type device struct {
+	wire.Device
+	worker devicepool.Worker
+	knows  map[scheduler.JobID]bool // jobs that its worker has been sent
+	orders *wire.Orders             // of this turn of the loop
+	left   map[wire.TaskID]bool     // off the device, with the result still to come
+}
+
+func (d *device) attach(w devicepool.Worker) {
+	d.worker, d.orders = w, nil
+	d.knows, d.left = map[scheduler.JobID]bool{}, map[wire.TaskID]bool{}
+}
+
+func (d *device) pending() *wire.Orders {
+	if d.orders == nil {
+		d.orders = new(wire.Orders)
+	}
+	return d.orders
+}
+
+func (d *device) flush() {
+	if d.orders != nil {
+		d.worker.Order(d.orders.AddTo)
+		d.orders = nil
+	}
+}
+
+// DevicesKnown says that the first search for devices is over.
+func (e *Engine) DevicesKnown() { e.post(e.scheduler.DevicesKnown) }
+
+// Added implements devicepool.Listener.
+func (e *Engine) Added(info wire.Device, memory int64, w devicepool.Worker) {
+	e.post(func() {
+		d := &device{Device: info}
+		d.attach(w)
+		e.devices[d.ID] = d
+		for _, b := range e.batches {
+			b.addDevice(d)
+		}
+		for _, o := range e.Observers {
+			o.DeviceAdded(info)
+		}
+		e.scheduler.AddDevice(scheduler.Device{ID: d.ID, Memory: memory, MaxBuffer: d.MaxBuffer, Lanes: wire.Lanes})
+	})
+}
+
+// onDevice posts work for a device, unless that has been removed.
+func (e *Engine) onDevice(id string, work func(*device)) {
+	e.post(func() {
+		if d := e.devices[id]; d != nil {
+			work(d)
+		}
+	})
+}
+
+// Lost implements devicepool.Listener.
+func (e *Engine) Lost(id string, loss scheduler.Loss) {
+	e.onDevice(id, func(d *device) {
+		e.returnUnconfirmed(d)
+		e.scheduler.DeviceLost(id, loss)
+	})
+}
+
+// returnUnconfirmed runs again the tasks that had finished, but beside a kernel that never proved
+// to have kept within its buffers.
+func (e *Engine) returnUnconfirmed(d *device) {
+	for id := range d.left {
+		e.scheduler.Returned(taskID(id))
+	}
+	clear(d.left)
+}
+
+// Up implements devicepool.Listener.
+func (e *Engine) Up(id string, w devicepool.Worker) {
+	e.onDevice(id, func(d *device) {
+		d.attach(w)
+		e.scheduler.DeviceUp(id)
+	})
+}
+
+// SetAside implements devicepool.Listener.
+func (e *Engine) SetAside(id string, reason error) {
+	e.onDevice(id, func(*device) { e.scheduler.DeviceSetAside(id, reason) })
+}
+
+// Removed implements devicepool.Listener.
+func (e *Engine) Removed(id string) {
+	e.onDevice(id, func(d *device) {
+		e.returnUnconfirmed(d)
+		e.scheduler.RemoveDevice(id)
+		delete(e.devices, id)
+	})
+}
+
+// Reported implements devicepool.Listener.
+func (e *Engine) Reported(id string, r *wire.Report) {
+	if len(r.Parked)+len(r.Left)+len(r.Results) == 0 {
+		return
+	}
+	e.onDevice(id, func(d *device) {
+		for _, parked := range r.Parked {
+			e.scheduler.Parked(taskID(parked))
+		}
+		for _, left := range r.Left {
+			d.left[left.Task] = true
+			e.scheduler.Left(taskID(left.Task), left.Cost)
+		}
+		var staged []storage.Result
+		for i := range r.Results {
+			result := &r.Results[i]
+			delete(d.left, result.Task)
+			j := e.jobs[scheduler.JobID(result.Task.Job)]
+			if j == nil || j.tasks[result.Task.Index] == nil {
+				continue
+			}
+			if t := j.tasks[result.Task.Index]; result.Verdict == wire.Staged {
+				t.result = result
+				staged = append(staged, toPublish(j, t, d))
+			} else {
+				e.notStaged(result)
+			}
+		}
+		if len(staged) > 0 {
+			e.Store.Publish(staged, e.afterPublishing)
+		}
+	})
+}
+
+func (e *Engine) notStaged(r *wire.Result) {
+	id, err := taskID(r.Task), &workerError{r.Error, r.Log}
+	switch r.Verdict {
+	case wire.Returned:
+		e.scheduler.Returned(id)
+	case wire.Changed:
+		e.Log.Debug().Str("event", "input_changed").Msg(r.Error)
+		e.scheduler.Changed(id)
+	case wire.Refused, wire.RefusedProgram:
+		e.scheduler.Refused(id, err, r.Verdict == wire.RefusedProgram)
+	case wire.OutOfMemory:
+		e.scheduler.OutOfMemory(id, err)
+	default:
+		e.scheduler.Failed(id, err)
+	}
+}
+
+type publishing struct {
+	job  *job
+	task *task
+}
+
+func toPublish(j *job, t *task, d *device) storage.Result {
+	outputs := make([]storage.Output, len(t.result.Outputs))
+	for i, o := range t.result.Outputs {
+		outputs[i] = storage.Output(o)
+	}
+	phases := &t.result.Phases
+	start, end := t.result.Extent()
+	return storage.Result{
+		Folder: j.folder, Task: t.Name, Key: t.key, Each: t.each, Outputs: outputs,
+		Device: d.ID, Driver: d.Driver, Tag: publishing{j, t},
+		Timings: storage.Timings{
+			Read: phases[wire.Read].Busy, Upload: phases[wire.Upload].Busy, Kernel: phases[wire.Kernel].Busy,
+			Download: phases[wire.Download].Busy, Write: phases[wire.Write].Busy, Total: time.Duration(end - start),
+		},
+	}
+}
+
+// afterPublishing runs on the store's goroutine. Only now may a task be called done.
+func (e *Engine) afterPublishing(results []storage.Result, errs []error) {
+	ids := make([]scheduler.TaskID, len(results))
+	for i, result := range results {
+		p := result.Tag.(publishing)
+		ids[i] = scheduler.TaskID{Job: p.job.id, Index: p.task.Index}
+		for _, b := range p.task.Buffers {
+			if b.Wanted {
+				e.published.add(filepath.Join(p.job.Folder, b.Write))
+			}
+		}
+	}
+	e.post(func() {
+		for i, id := range ids {
+			if errs != nil && errs[i] != nil {
+				e.scheduler.Failed(id, errs[i])
+			} else {
+				e.scheduler.Done(id)
+			}
+		}
+	})
+}

@@ -1,0 +1,149 @@
+// Package engine runs plans. It is the loop around the scheduler: it carries the scheduler's
+// decisions to inputs, workers and storage, and their answers back.
+//
+// One goroutine owns all state. Exported methods may be called from any other, and hand their work
+// to it.
+package engine
+
+import (
+	"encoding/json"
+	"runtime"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"clbatch/scheduler"
+	"clbatch/storage"
+)
+
+// Options configure an Engine.
+type Options struct {
+	Store     *storage.Store
+	Log       zerolog.Logger
+	Patient   bool // tasks wait for devices that are not there yet
+	Observers []Observer
+}
+
+// Engine runs any number of batches on the devices that it is told of.
+type Engine struct {
+	Options
+	inbox     chan func()
+	stopped   chan struct{}
+	preparers chan struct{}
+	published *publishedFiles
+
+	scheduler *scheduler.Scheduler
+	lastJob   scheduler.JobID
+	jobs      map[scheduler.JobID]*job
+	batches   []*Batch
+	devices   map[string]*device
+	onIdle    []func()
+	learned   time.Time // when the timings were last saved
+	closing   bool
+}
+
+const timingsNote = "timings"
+
+// Start starts the loop. Tasks are placed once DevicesKnown has been called.
+func Start(o Options) *Engine {
+	e := &Engine{
+		Options: o, inbox: make(chan func(), 1024), stopped: make(chan struct{}),
+		preparers: make(chan struct{}, runtime.NumCPU()+2), published: newPublishedFiles(),
+		jobs: map[scheduler.JobID]*job{}, devices: map[string]*device{}, learned: time.Now(),
+	}
+	e.scheduler = scheduler.New(runner{e}, o.Patient)
+	var timings []scheduler.Timing
+	if saved, _ := o.Store.Notes().Get(timingsNote, ""); json.Unmarshal(saved, &timings) == nil {
+		e.scheduler.SetTimings(timings)
+	}
+	go e.loop()
+	return e
+}
+
+func (e *Engine) loop() {
+	defer close(e.stopped)
+	alarm := time.NewTimer(time.Hour)
+	for !e.closing {
+		work := func() {}
+		select {
+		case work = <-e.inbox:
+		case <-alarm.C:
+		}
+		now := time.Now()
+		e.scheduler.Advance(now)
+		work()
+		// Deciding once for all that has come in is cheaper, and better informed.
+		for range min(len(e.inbox), 64) {
+			if !e.closing {
+				(<-e.inbox)()
+			}
+		}
+		if wake := e.scheduler.Dispatch(); wake.IsZero() {
+			alarm.Stop()
+		} else {
+			alarm.Reset(time.Until(wake))
+		}
+		for _, d := range e.devices {
+			d.flush()
+		}
+		if len(e.onIdle) > 0 && !e.scheduler.Busy() {
+			for _, notify := range e.onIdle {
+				notify()
+			}
+			e.onIdle = nil
+		}
+		if now.Sub(e.learned) > time.Minute && len(e.jobs) > 0 {
+			e.saveTimings()
+		}
+	}
+}
+
+// post hands work to the loop. After Close it is dropped.
+func (e *Engine) post(work func()) {
+	select {
+	case e.inbox <- work:
+	case <-e.stopped:
+	}
+}
+
+// call runs work on the loop and waits for it. It reports false if the engine is closed.
+func (e *Engine) call(work func()) bool {
+	done := make(chan struct{})
+	e.post(func() { work(); close(done) })
+	select {
+	case <-done:
+		return true
+	case <-e.stopped:
+		return false
+	}
+}
+
+// Ping returns once the loop has taken a turn, which shows that it is alive.
+func (e *Engine) Ping() { e.call(func() {}) }
+
+// Drain starts no more tasks. The channel is closed when those that had started have ended.
+func (e *Engine) Drain() <-chan struct{} {
+	idle := make(chan struct{})
+	e.post(func() {
+		e.scheduler.Drain()
+		e.onIdle = append(e.onIdle, func() { close(idle) })
+	})
+	return idle
+}
+
+// Close ends the loop. Batches that have not ended stay so, and their Summary is what was reached.
+// Close the workers first, and the store afterwards.
+func (e *Engine) Close() {
+	e.call(func() {
+		e.saveTimings()
+		e.closing = true
+	})
+	<-e.stopped
+}
+
+func (e *Engine) saveTimings() {
+	e.learned = time.Now()
+	if saved, err := json.Marshal(e.scheduler.Timings()); err == nil {
+		e.Store.PutNote(timingsNote, "", saved)
+	}
+}

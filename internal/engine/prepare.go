@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"clbatch/internal/fileid"
+	"clbatch/jobs"
+	"clbatch/scheduler"
+	"clbatch/storage"
+)
+
+// prepared is the answer for one task: an error, a task to run, or neither if it is cached.
+type prepared struct {
+	index int
+	task  *task
+	need  scheduler.Need
+	err   error
+}
+
+// prepare looks at inputs, off the loop. Slow ones are passed on as they come.
+func (e *Engine) prepare(j *job, indices []int) {
+	const longest = 10 * time.Millisecond
+	for len(indices) > 0 {
+		e.preparers <- struct{}{}
+		answers := make([]prepared, 0, len(indices))
+		for began := time.Now(); len(indices) > 0 && time.Since(began) < longest; indices = indices[1:] {
+			answers = append(answers, e.prepareOne(j, indices[0]))
+		}
+		<-e.preparers
+		e.post(func() { e.acceptPrepared(j, answers) })
+	}
+}
+
+func (e *Engine) prepareOne(j *job, index int) prepared {
+	planned, key, err := j.Identify(index)
+	if err != nil {
+		return prepared{index: index, err: err}
+	}
+	t := &task{Task: planned, key: storage.Key(key), each: jobs.AppendEachJSON(nil, planned.Each)}
+	if t.reason = j.folder.Check(t.Name, t.key, t.each); t.reason == storage.Current {
+		return prepared{index: index}
+	}
+	if err := j.Resolve(planned); err != nil {
+		return prepared{index: index, err: err}
+	}
+	for _, b := range t.Buffers {
+		for i, in := range b.Inputs {
+			b.Inputs[i].Produced = in.Produced && e.published.has(in.Path, in.ID)
+		}
+	}
+	return prepared{index: index, task: t, need: NeedOf(j.Job, planned)}
+}
+
+// NeedOf is what a task asks of a device.
+func NeedOf(j *jobs.Job, t *jobs.Task) scheduler.Need {
+	need := scheduler.Need{Program: t.Defines + t.Options, Buffers: make([]scheduler.BufferNeed, len(t.Buffers))}
+	for i, b := range t.Buffers {
+		need.Buffers[i] = scheduler.BufferNeed{Name: j.Buffers[i].Name, Bytes: b.Header.Bytes()}
+	}
+	return need
+}
+
+func (e *Engine) acceptPrepared(j *job, answers []prepared) {
+	for _, a := range answers {
+		id := scheduler.TaskID{Job: j.id, Index: a.index}
+		switch {
+		case j.ended:
+		case a.err != nil:
+			e.scheduler.Failed(id, a.err)
+		case a.task == nil:
+			e.scheduler.Cached(id)
+		default:
+			j.tasks[a.index] = a.task
+			e.scheduler.Prepared(id, a.need)
+		}
+	}
+}
+
+// publishedFiles remembers the latest outputs that a next job wants, as they were when published.
+// Only for a file that is still just so may a worker use the copy that it kept on the device.
+type publishedFiles struct {
+	mu            sync.Mutex
+	seed          maphash.Seed
+	recent, older map[uint64]bool
+}
+
+type publishedFile struct {
+	path string
+	id   fileid.ID
+}
+
+func newPublishedFiles() *publishedFiles {
+	return &publishedFiles{seed: maphash.MakeSeed(), recent: map[uint64]bool{}}
+}
+
+func (p *publishedFiles) add(path string) {
+	const generation = 1 << 16 // more than the workers keep
+	id, err := fileid.Stat(path)
+	if err != nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.recent) == generation {
+		p.older, p.recent = p.recent, map[uint64]bool{}
+	}
+	p.recent[maphash.Comparable(p.seed, publishedFile{path, id})] = true
+}
+
+func (p *publishedFiles) has(path string, id fileid.ID) bool {
+	hash := maphash.Comparable(p.seed, publishedFile{path, id})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.recent[hash] || p.older[hash]
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"time"
+
+	"clbatch/devicepool/wire"
+	"clbatch/scheduler"
+)
+
+// runner carries out the scheduler's decisions. It runs on the loop.
+type runner struct{ *Engine }
+
+func wireID(id scheduler.TaskID) wire.TaskID { return wire.TaskID{Job: int64(id.Job), Index: id.Index} }
+
+func taskID(id wire.TaskID) scheduler.TaskID {
+	return scheduler.TaskID{Job: scheduler.JobID(id.Job), Index: id.Index}
+}
+
+func (r runner) Prepare(id scheduler.JobID, tasks []int) { go r.prepare(r.jobs[id], tasks) }
+
+func (r runner) Start(device string, id scheduler.TaskID, expected time.Duration) {
+	d, j := r.devices[device], r.jobs[id.Job]
+	orders := d.pending()
+	if !d.knows[j.id] {
+		d.knows[j.id] = true
+		orders.Jobs = append(orders.Jobs, wire.Job{ID: int64(j.id), Job: j.Job, Folder: j.Folder, Staging: j.folder.Staging()})
+	}
+	orders.Tasks = append(orders.Tasks, wire.Task{Job: int64(j.id), Task: j.tasks[id.Index].Task, Expected: expected})
+}
+
+func (r runner) Recall(device string, id scheduler.TaskID) {
+	orders := r.devices[device].pending()
+	orders.Recall = append(orders.Recall, wireID(id))
+}
+
+func (r runner) Stop(device string, id scheduler.JobID) {
+	orders := r.devices[device].pending()
+	orders.Stop = append(orders.Stop, int64(id))
+}
+
+func (r runner) Restart(device string) { r.devices[device].worker.Kill() }
+
+func (r runner) Ended(id scheduler.TaskID, o scheduler.Outcome) {
+	j := r.jobs[id.Job]
+	event := TaskEvent{Batch: j.batch, Sweep: j.Sweep, Index: id.Index, Outcome: o}
+	if t := j.tasks[id.Index]; t != nil {
+		event.Task, event.Reason, event.Result = t.Task, t.reason, t.result
+		delete(j.tasks, id.Index)
+	}
+	if o.State == scheduler.Failed || o.State == scheduler.Blocked {
+		j.folder.Forget(event.Name())
+		if log := buildLogOf(o.Err); log != "" && !j.buildLogs[log] {
+			j.buildLogs[log], event.BuildLog = true, log
+		}
+	}
+	j.counts[o.State]++
+	j.batch.count(&event)
+	for _, observer := range r.Observers {
+		observer.TaskEnded(&event)
+	}
+}
+
+func (r runner) JobEnded(id scheduler.JobID) {
+	j := r.jobs[id]
+	j.ended, j.tasks = true, nil
+	delete(r.jobs, id)
+	for _, d := range r.devices {
+		if d.knows[id] {
+			delete(d.knows, id)
+			orders := d.pending()
+			orders.Forget = append(orders.Forget, int64(id))
+		}
+	}
+	complete := j.counts[scheduler.Cancelled] == 0
+	go func() {
+		err := j.folder.Close(complete)
+		r.post(func() {
+			b := j.batch
+			if err != nil {
+				r.Log.Error().Str("event", "manifest_failed").Str("job", j.Job.Name).Msgf("job %q: %v", j.Job.Name, err)
+				b.mu.Lock()
+				b.summary.Failures = append(b.summary.Failures, Failure{Job: j.Job.Name, Error: err.Error()})
+				b.mu.Unlock()
+			}
+			b.open--
+			r.endIfClosed(b)
+		})
+	}()
+}
+
+func (r runner) Warn(id scheduler.JobID, task int, event, message string) {
+	j := r.jobs[id]
+	line, subject := inBatch(r.Log.Warn(), j.batch).Str("event", event).Str("job", j.Job.Name), j.Job.Name
+	if task >= 0 {
+		subject = j.Name(task)
+		line.Str("task", subject)
+	}
+	line.Msg(subject + ": " + message)
+}

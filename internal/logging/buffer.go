@@ -1,0 +1,57 @@
+package logging
+
+import (
+	"io"
+	"sync"
+)
+
+const maxBuffered = 1 << 20
+
+// buffer writes a line at once if it can, and gathers those that come meanwhile into one write.
+type buffer struct {
+	out     io.Writer
+	mu      sync.Mutex
+	changed sync.Cond
+	lines   []byte
+	writing bool
+}
+
+func newBuffer(out io.Writer) *buffer {
+	b := &buffer{out: out}
+	b.changed.L = &b.mu
+	return b
+}
+
+func (b *buffer) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for len(b.lines) > maxBuffered {
+		b.changed.Wait()
+	}
+	if b.lines = append(b.lines, line...); !b.writing {
+		b.writing = true
+		go b.drain()
+	}
+	return len(line), nil
+}
+
+func (b *buffer) drain() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for spare := []byte(nil); len(b.lines) > 0; {
+		spare, b.lines = b.lines, spare[:0]
+		b.mu.Unlock()
+		_, _ = b.out.Write(spare) // a log that cannot be written must not stop the work
+		b.mu.Lock()
+		b.changed.Broadcast()
+	}
+	b.writing = false
+}
+
+func (b *buffer) flush() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for b.writing {
+		b.changed.Wait()
+	}
+}
