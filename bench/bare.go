@@ -153,29 +153,40 @@ func (h host) spin(w spins, out string) error {
 func (h host) calibrate(global int, length time.Duration) error {
 	// The first launches only bring the device's clock up; growth is limited so that one wrong
 	// timing cannot make a kernel run for long.
-	const tries, settling, tolerance, mostGrowth = 40, 12, 0.02, 8
+	const tries, settling, tolerance, mostGrowth = 30, 8, 0.02, 8
 	s, err := h.newSpinner(global)
 	if err != nil {
 		return err
 	}
 	for try, rounds := 1, 64; ; try++ {
-		var done cl.Event
-		if err := errors.Join(s.set(1, rounds), s.queue.Launch(s.kernel, s.size, cl.Order{Done: &done})); err != nil {
-			return err
-		}
-		if err := done.Wait(); err != nil {
-			return err
-		}
-		_, start, end, err := done.Times()
-		done.Release()
+		took, err := s.fastest(rounds)
 		if err != nil {
 			return err
 		}
-		growth := float64(length) / float64(end-start)
+		growth := float64(length) / float64(took)
 		if try == tries || try > settling && math.Abs(growth-1) < tolerance {
-			fmt.Println(rounds, (end - start).Seconds())
+			fmt.Println(rounds, took.Seconds())
 			return nil
 		}
 		rounds = min(max(1, int(float64(rounds)*min(growth, mostGrowth))), math.MaxInt32)
 	}
+}
+
+// fastest times a few launches, because a disturbance can only make one longer.
+func (s spinner) fastest(rounds int) (time.Duration, error) {
+	best := time.Duration(math.MaxInt64)
+	for range 3 {
+		var done cl.Event
+		if err := errors.Join(s.set(1, rounds), s.queue.Launch(s.kernel, s.size, cl.Order{Done: &done})); err != nil {
+			return 0, err
+		}
+		waited := done.Wait()
+		_, start, end, err := done.Times()
+		done.Release()
+		if err := errors.Join(waited, err); err != nil {
+			return 0, err
+		}
+		best = min(best, end-start)
+	}
+	return best, nil
 }

@@ -22,6 +22,8 @@ type row struct {
 	run      func(*site) ([]figure, error)
 }
 
+const netOf = ", net of a run of one launch"
+
 const kib, mib, gib = 1 << 10, 1 << 20, 1 << 30
 
 var rows = []row{
@@ -55,17 +57,20 @@ step = [{ kernel = "k", global = 1 }]
 	}
 	s.watchMemory = true
 	many, few := s.scaled(1_000_000), s.scaled(100_000)
-	got, err := s.race(tasks("config.toml", many), tasks("few.toml", few))
+	got, err := s.race(tasks("config.toml", many), tasks("few.toml", few), tasks("warm.toml", 1))
 	if err != nil {
 		return nil, err
 	}
 	memory, err := peakMemory("peak memory of the scheduler", got[0].aloneGiB, atMost(1))
-	return []figure{{
-		measure: commas(many) + " tasks: rate",
-		ours:    perSecond(many, got[0].seconds),
-		theirs:  fmt.Sprintf("%s tasks: %s", commas(few), perSecond(few, got[1].seconds)),
-		value:   float64(many) / got[0].seconds / (float64(few) / got[1].seconds), unit: "×", target: atLeast(0.9),
-	}, memory}, err
+	rates := func(measure string, start float64, t target) figure {
+		long, short := got[0].seconds-start, got[1].seconds-start
+		return figure{
+			measure: commas(many) + " tasks: " + measure,
+			ours:    perSecond(many, long), theirs: commas(few) + " tasks: " + perSecond(few, short),
+			value: float64(many) / long / (float64(few) / short), unit: "×", target: t,
+		}
+	}
+	return []figure{rates("rate", 0, atLeast(0.9)), rates("rate"+netOf, got[2].seconds, target{}), memory}, err
 }
 
 func peakMemory(measure string, inGiB float64, t target) (figure, error) {

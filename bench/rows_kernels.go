@@ -95,7 +95,6 @@ func (w spins) compare(s *site, measure string, ratio func(ours, theirs float64)
 	if err != nil {
 		return nil, err
 	}
-	const netOf = ", net of a run of one launch"
 	whole, net := got[0].seconds, got[0].seconds-got[1].seconds
 	if !s.has(bare) {
 		return []figure{
@@ -156,7 +155,7 @@ func busyDevice(s *site) ([]figure, error) {
 	return []figure{
 		{measure: title + ": device busy", ours: seconds(got[1].seconds), value: 100 * got[1].busy, unit: "%", target: atLeast(98)},
 		{
-			measure: "CPU spent meanwhile, net of a run of one launch", ours: seconds(cpu) + " in " + seconds(wall),
+			measure: "CPU spent meanwhile" + netOf, ours: seconds(cpu) + " in " + seconds(wall),
 			value: cpu / wall, unit: " cores", target: atMost(0.25),
 		},
 	}, nil
