@@ -136,6 +136,7 @@ type inputChecker struct {
 
 	last, dir, realDir string
 	near               []*destination // those whose folder holds dir
+	recent             [2]uint64      // the last hashes: two alike are enough to show a shared read
 }
 
 // check returns the file's absolute path, or "" if that is not known yet.
@@ -201,8 +202,11 @@ func (s *Sweep) checkInputs(from, to int, all []*destination) (hashes []uint64, 
 					return j.errorf("buffer %q: %s: %w", j.Buffers[c.buffer].Name, c.key, err)
 				}
 			}
-			if c.key == "read" {
-				hashes = append(hashes, s.readHash(task, c.buffer, path))
+			if c.key != "read" {
+				continue
+			}
+			if hash := s.readHash(task, c.buffer, path); c.recent != [2]uint64{hash, hash} {
+				hashes, c.recent = append(hashes, hash), [2]uint64{c.recent[1], hash}
 			}
 		}
 		return nil

@@ -4,6 +4,7 @@ package jobs
 const (
 	MaxTasks = 10_000_000 // in one job
 
+	maxPlanTasks    = 50_000_000
 	maxJobs         = 1000 // in one file
 	maxNameLength   = 100
 	maxAxes         = 64
@@ -14,6 +15,8 @@ const (
 	maxValueDepth   = 8 // of lists and tables in each
 	maxRetries      = 1000
 	maxSourceSize   = 16 << 20
+	maxAllSources   = 256 << 20 // of the jobs of one file
+	maxSources      = 1024      // and as many include folders
 	maxIncludes     = 10_000
 	maxIncludeDepth = 64
 )

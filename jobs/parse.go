@@ -82,10 +82,13 @@ func parseJobs(path string, top *strict.Table, o Options) (list []*Job, err erro
 	if len(tables) > maxJobs {
 		top.Failf("", "%d jobs are over the limit of %d in a file; sweep with each", len(tables), maxJobs)
 	}
-	for i := 0; i < len(tables) && top.Err() == nil; i++ {
+	for i, size := 0, 0; i < len(tables) && top.Err() == nil; i++ {
 		p := parser{job: &Job{File: path, Dir: dir, files: newFiles(dir, o.Roots)}}
 		p.parseJob(tables[i], o)
 		list = append(list, p.job)
+		if size += len(p.job.Source.Text); size > maxAllSources {
+			top.Failf("", "the sources of its jobs come to more than the limit of %d MiB", maxAllSources>>20)
+		}
 	}
 	if top.Err() != nil {
 		return nil, top.Err()

@@ -121,7 +121,7 @@ func (j *Job) fixedMacros() map[string]string {
 func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
 	j := p.job
 	x := newExpander(j.files, j.fixedMacros())
-	for _, text := range append(t.Strings("include"), optionFolders...) {
+	for _, text := range limited(t.Within("include", nil), append(t.Strings("include"), optionFolders...), maxSources) {
 		folder := j.files.abs(p.fixedPath(t, "include", text))
 		if t.Check("include", j.files.allow(folder)); t.Err() != nil {
 			return
@@ -133,7 +133,7 @@ func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
 		}
 		x.folders = append(x.folders, folder)
 	}
-	sources, code := t.Strings("source"), t.String("code")
+	sources, code := limited(t.Within("source", nil), t.Strings("source"), maxSources), t.String("code")
 	if len(sources) == 0 && code == "" {
 		t.Failf("", "give its OpenCL C in source (files) or code (inline)")
 	}

@@ -93,6 +93,7 @@ var mistakes = map[string][]string{
 	step(strings.Repeat("while = 1, limit = 1, do = [{", 17) + "set.n = 1" + strings.Repeat("}]", 17)): {"limit of 16"},
 
 	job("a", "needs = 'b'") + job("b", "needs = 'c'") + job("c", "needs = 'a'"): {"a -> b -> c -> a"},
+	job("a", "source = ["+strings.Repeat("'a.cl',", 1025)+"]"):                  {"source", "limit"},
 	job("clean") + job("b", "needs = 'claen'"):                                  {`"clean"`},
 	job("up", buffer) + buffers("from = 'up.b'"):                                {"write"},
 	job("up", writes("x.npy")) + buffers("from = 'up.ou'"):                      {`"out"`},

@@ -35,11 +35,14 @@ func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{}
-	index := map[string]int{}
+	index, tasks := map[string]int{}, 0
 	for i, j := range list {
 		s := &Sweep{Job: j, Folder: filepath.Join(results, j.Name), plan: p}
 		if err := s.expand(index, o); err != nil {
 			return nil, err
+		}
+		if tasks += s.Len; tasks > maxPlanTasks {
+			return nil, j.errorf("with it, the jobs have more tasks than the limit of %d; run them apart", maxPlanTasks)
 		}
 		p.Sweeps, index[j.Name] = append(p.Sweeps, s), i
 	}

@@ -170,3 +170,13 @@ func BenchmarkManyFiles(b *testing.B) {
 		}
 	})
 }
+
+func TestLimitOnAllTasks(t *testing.T) {
+	p := newProject(t)
+	var text string
+	for _, name := range strings.Fields("a b c d e f") {
+		text += job(name, "each.i.range = [0, 1e7]")
+	}
+	_, err := p.tryPlan(text)
+	p.refused(err, `job "f"`, "limit")
+}

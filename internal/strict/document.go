@@ -62,7 +62,7 @@ func Decode(path string, text []byte) (*Table, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	top.written = meta.Keys()
+	top.written = meta.Keys
 	return top, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -17,7 +18,7 @@ import (
 type Table struct {
 	place   string
 	values  map[string]any
-	written []toml.Key // the keys below this table, in the order of the file
+	written func() []toml.Key // the keys below it in the order of the file; costly, and seldom needed
 	doc     *document
 }
 
@@ -92,7 +93,7 @@ func (t *Table) Keys() []string { return slices.Sorted(maps.Keys(t.values)) }
 // KeysAsWritten returns the keys in the order of the file.
 func (t *Table) KeysAsWritten() []string {
 	rank := map[string]int{}
-	for i, key := range slices.Backward(t.written) {
+	for i, key := range slices.Backward(t.written()) {
 		rank[key[0]] = i
 	}
 	keys := t.Keys()
@@ -201,35 +202,37 @@ func (t *Table) CheckPath(key, path string) {
 // Table returns the table at key, which is empty if key is absent.
 func (t *Table) Table(key string) *Table {
 	table := t.Within(key, t.Value(key))
-	for _, path := range t.written {
-		if len(path) > 1 && path[0] == key {
-			table.written = append(table.written, path[1:])
-		}
-	}
+	table.written = func() []toml.Key { return slices.Concat(t.sections(key)...) }
 	return table
 }
 
 // Within returns value, found at or below key, as a table. It does not know the order of its keys.
 func (t *Table) Within(key string, value any) *Table {
-	return &Table{place: t.Place(key), values: as[map[string]any](t, key, "a table", value), doc: t.doc}
+	return &Table{t.Place(key), as[map[string]any](t, key, "a table", value), func() []toml.Key { return nil }, t.doc}
 }
 
 // Tables returns a list of tables. Messages call them "key 1", "key 2" and so on.
 func (t *Table) Tables(key string) (tables []*Table) {
 	wanted := fmt.Sprintf("a list of tables, each under [[double brackets]] or as %s = [{ … }]", key)
+	sections := sync.OnceValue(func() [][]toml.Key { return t.sections(key) })
 	for i, item := range as[[]any](t, key, wanted, t.Value(key)) {
-		tables = append(tables, t.Within(key+" "+strconv.Itoa(i+1), item))
+		table := t.Within(key+" "+strconv.Itoa(i+1), item)
+		table.written = func() []toml.Key { return sections()[min(i+1, len(sections())-1)] }
+		tables = append(tables, table)
 	}
-	var sections [][]toml.Key // one for each [[key]]; an inline list has one in all
-	for _, path := range t.written {
+	return tables
+}
+
+// sections returns the keys below key, split at each mention of key itself: at every [[key]], but
+// only once for an inline list. The first section is what comes before any.
+func (t *Table) sections(key string) [][]toml.Key {
+	sections := [][]toml.Key{nil}
+	for _, path := range t.written() {
 		if last := len(sections) - 1; path[0] == key && len(path) == 1 {
 			sections = append(sections, nil)
-		} else if path[0] == key && last >= 0 {
+		} else if path[0] == key {
 			sections[last] = append(sections[last], path[1:])
 		}
 	}
-	for i := 0; i < len(tables) && len(sections) > 0; i++ {
-		tables[i].written = sections[min(i, len(sections)-1)]
-	}
-	return tables
+	return sections
 }
