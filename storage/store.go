@@ -59,8 +59,7 @@ func openOn(disk fileSystem, stateDir string, warn func(string)) (*Store, error)
 		return nil, err
 	}
 	if s.journal, err = openJournal(dir, warn); err != nil {
-		unlock(s.lock)
-		return nil, err
+		return nil, errors.Join(err, unlock(s.lock))
 	}
 	s.pipeline = startPipeline(disk, s.journal)
 	if err := s.recover(); err != nil {
