@@ -28,6 +28,14 @@ func (r *resolver) parents(b int) (first, count int, err error) {
 	return int(bounds[0]), int(bounds[1] - bounds[0]), nil
 }
 
+// upstream gives the resolver of the task that a from buffer comes from.
+func (r *resolver) upstream(b, task int) *resolver {
+	sweep := r.buffers[b].upstream
+	up := sweep.resolver(sweep.newTask(task))
+	up.preview = r.preview
+	return up
+}
+
 // findProduced finds the upstream outputs. Their names are worked out afresh, so that it makes no
 // difference whether those tasks ran now or in an earlier run.
 func (r *resolver) findProduced(b int) error {
@@ -35,13 +43,15 @@ func (r *resolver) findProduced(b int) error {
 	if err != nil {
 		return err
 	}
-	up, source := r.buffers[b].upstream, r.buffers[b].source
+	up := r.buffers[b].upstream
 	inputs, err := inParallel(count, func(from, to int) (inputs []Input, err error) {
 		for task := first + from; task < first+to; task++ {
 			input := Input{Produced: true}
-			name, err := up.resolver(up.newTask(task)).outputName(source)
+			name, err := r.upstream(b, task).outputName(r.buffers[b].source)
 			if err == nil {
 				input.Path = filepath.Join(up.Folder, name)
+			}
+			if err == nil && !r.preview {
 				input.ID, err = fileid.Stat(input.Path)
 			}
 			if err != nil {
@@ -90,9 +100,13 @@ func (r *resolver) producedHeader(b int) (array.Header, error) {
 
 // part reads the header of one upstream task's output, and says how that file is to be read.
 func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.Header, array.ReadOptions, error) {
+	if r.preview {
+		h, err := r.foresee(b, task, o)
+		return h, o, err
+	}
 	if bare(input.Path) && (o.Type == 0 || o.Shape == nil) {
 		up := r.buffers[b].upstream
-		saved, known, err := up.resolver(up.newTask(task)).finalHeader(r.buffers[b].source)
+		saved, known, err := r.upstream(b, task).finalHeader(r.buffers[b].source)
 		switch {
 		case err != nil:
 			return saved, o, fmt.Errorf("from %s: %w", up.Name(task), err)

@@ -1,10 +1,49 @@
 package jobs
 
-// Preview makes task i as it would be, before anything has run.
+import (
+	"errors"
+	"fmt"
+
+	"clbatch/storage/array"
+)
+
+// ErrUnforeseeable means that a task cannot be previewed: the task before it is faulty, or swaps
+// leave open what that one writes.
+var ErrUnforeseeable = errors.New("its input is not known until the job before has run")
+
+// Preview makes task i as it would be, without needing any job to have run.
 func (s *Sweep) Preview(i int) (*Task, error) {
-	t, _, err := s.Identify(i)
-	if err != nil {
-		return nil, err
+	r := s.resolver(s.newTask(i))
+	r.preview = true
+	err := r.identifyAll()
+	if err == nil {
+		err = r.resolve()
 	}
-	return t, s.Resolve(t)
+	if err != nil {
+		return nil, s.Job.errorf("%w", err)
+	}
+	return r.task, nil
+}
+
+// foresee gives the header that an upstream task's output will have when it is read with o.
+func (r *resolver) foresee(b, task int, o array.ReadOptions) (array.Header, error) {
+	h, known, err := r.upstream(b, task).finalHeader(r.buffers[b].source)
+	if err != nil || !known {
+		return h, ErrUnforeseeable
+	}
+	if o.Shape != nil {
+		h.Shape = o.Shape
+	}
+	if h.Pad = o.Pad; o.Cast != 0 {
+		h.Type = o.Cast
+	} else if o.Type != 0 {
+		h.Type = o.Type
+	}
+	if len(o.Slice) == 2 {
+		if len(h.Shape) == 0 || o.Slice[0] < 0 || o.Slice[0] > o.Slice[1] || o.Slice[1] > h.Shape[0] {
+			return h, fmt.Errorf("slice %v does not lie within axis 0 of %v", o.Slice, h)
+		}
+		h.Shape = append([]int64{o.Slice[1] - o.Slice[0]}, h.Shape[1:]...)
+	}
+	return h, nil
 }

@@ -13,11 +13,8 @@ import (
 // files. It opens no file unless a path depends on a shape. The tasks upstream must be done.
 func (s *Sweep) Identify(i int) (*Task, Key, error) {
 	r := s.resolver(s.newTask(i))
-	r.task.Name = s.Name(i)
-	for b := range s.Job.Buffers {
-		if err := r.identify(b); err != nil {
-			return nil, Key{}, s.Job.errorf("%w", r.blame(b, err))
-		}
+	if err := r.identifyAll(); err != nil {
+		return nil, Key{}, s.Job.errorf("%w", err)
 	}
 	return r.task, s.key(r.task), nil
 }
@@ -35,6 +32,8 @@ type resolver struct {
 	*Sweep
 	task  *Task
 	scope Scope
+
+	preview bool // upstream outputs do not exist yet
 }
 
 func (s *Sweep) newTask(i int) *Task {
@@ -52,6 +51,16 @@ func (s *Sweep) resolver(t *Task) *resolver {
 
 func (r *resolver) blame(b int, err error) error {
 	return r.Job.blame(fmt.Sprintf("buffer %q", r.Job.Buffers[b].Name), err)
+}
+
+func (r *resolver) identifyAll() error {
+	r.task.Name = r.Name(r.task.Index)
+	for b := range r.Job.Buffers {
+		if err := r.identify(b); err != nil {
+			return r.blame(b, err)
+		}
+	}
+	return nil
 }
 
 func (r *resolver) identify(b int) error {

@@ -83,6 +83,9 @@ func describeJob(r check.Report) string {
 	for _, b := range r.Buffers {
 		line("buffer", b)
 	}
+	if r.Unchecked > 0 {
+		line("skipped", english.Plural(r.Unchecked, "task", "")+", whose inputs are not known until the jobs before have run")
+	}
 	for _, f := range r.Failures {
 		line("FAILS", f.Task+": "+f.Error)
 	}

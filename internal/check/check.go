@@ -3,6 +3,7 @@
 package check
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,16 +23,17 @@ const (
 
 // Report is the plan of one job, and what would go wrong.
 type Report struct {
-	Job      string    `json:"job"`
-	Tasks    int       `json:"tasks"`
-	Results  string    `json:"results"`
-	After    []string  `json:"after,omitempty"`
-	Devices  []string  `json:"devices"`
-	Memory   int64     `json:"memory"`            // of the largest task
-	First    string    `json:"first,omitempty"`   // the first task
-	Buffers  []string  `json:"buffers,omitempty"` // and its buffers
-	Failing  int       `json:"failing"`
-	Failures []Failure `json:"failures,omitempty"`
+	Job       string    `json:"job"`
+	Tasks     int       `json:"tasks"`
+	Results   string    `json:"results"`
+	After     []string  `json:"after,omitempty"`
+	Devices   []string  `json:"devices"`
+	Memory    int64     `json:"memory"`              // of the largest task
+	First     string    `json:"first,omitempty"`     // the first task
+	Buffers   []string  `json:"buffers,omitempty"`   // and its buffers
+	Unchecked int       `json:"unchecked,omitempty"` // tasks that depend on what only a run can tell
+	Failing   int       `json:"failing"`
+	Failures  []Failure `json:"failures,omitempty"`
 }
 
 // Failure is a task that would fail.
@@ -83,7 +85,9 @@ func (c *Checker) Check(plan *jobs.Plan, sweep *jobs.Sweep) Report {
 	for first := 0; first < sweep.Len; first += tasksAtOnce {
 		var tasks []*jobs.Task
 		for i := first; i < min(first+tasksAtOnce, sweep.Len); i++ {
-			if t, err := sweep.Preview(i); err != nil {
+			if t, err := sweep.Preview(i); errors.Is(err, jobs.ErrUnforeseeable) {
+				report.Unchecked++
+			} else if err != nil {
 				report.fail(sweep.Name(i), err.Error())
 			} else {
 				tasks = append(tasks, t)
