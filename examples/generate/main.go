@@ -1,0 +1,120 @@
+// Command generate makes the examples' input files, which are all synthetic.
+// Run it in the examples folder: go run ./generate
+package main
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"clbatch/storage/array"
+)
+
+func main() {
+	for _, generate := range []func(*rand.Rand){detectorFrames, streetMap, matrices, recordings} {
+		generate(rand.New(rand.NewPCG(1, 2)))
+	}
+}
+
+// detectorFrames shows a ball that crosses a detector with dim corners, stripes and bad pixels.
+func detectorFrames(random *rand.Rand) {
+	const height, width = 64, 80
+	dark, flat := make([]uint16, height*width), make([]uint16, height*width)
+	for i := range dark {
+		x, y := float64(i%width-width/2), float64(i/width-height/2)
+		dark[i] = uint16(900 + random.IntN(200))
+		flat[i] = dark[i]
+		if dead := random.IntN(400) == 0; !dead {
+			flat[i] += uint16(40000 - 8*(x*x+y*y) + 3000*math.Sin(x))
+		}
+	}
+	save("flat-field/dark.tif", array.U16, dark, height, width)
+	save("flat-field/flat.tif", array.U16, flat, height, width)
+	for n := range 4 {
+		frame := make([]uint16, height*width)
+		for i := range frame {
+			x, y := float64(i%width-22-12*n), float64(i/width-height/2)
+			passed := math.Exp(-0.06 * math.Sqrt(max(0, 18*18-x*x-y*y)))
+			frame[i] = dark[i] + uint16(float64(flat[i]-dark[i])*passed*(1+0.02*random.NormFloat64()))
+			if hot := random.IntN(150) == 0; hot {
+				frame[i] = math.MaxUint16
+			}
+		}
+		save(fmt.Sprintf("flat-field/frames/frame%d.tif", n+1), array.U16, frame, height, width)
+	}
+}
+
+// streetMap is a grid with a third of its streets closed, which cuts a few corners off.
+func streetMap(random *rand.Rand) {
+	const width, nodes = 30, 600
+	var edges []int32
+	for node := range int32(nodes) {
+		if node%width+1 < width && random.IntN(3) > 0 {
+			edges = append(edges, node, node+1)
+		}
+		if node+width < nodes && random.IntN(3) > 0 {
+			edges = append(edges, node, node+width)
+		}
+	}
+	save("breadth-first-search/edges.csv", array.I32, edges, int64(len(edges)/2), 2)
+}
+
+// matrices have sizes that no tile divides.
+func matrices(random *rand.Rand) {
+	const m, k, n = 45, 70, 37
+	a, b, c := make([]float32, m*k), make([]float32, k*n), make([]float64, m*n)
+	for _, matrix := range [][]float32{a, b} {
+		for i := range matrix {
+			matrix[i] = 2*random.Float32() - 1
+		}
+	}
+	for i := range c {
+		for j := range k {
+			c[i] += float64(a[i/n*k+j]) * float64(b[j*n+i%n])
+		}
+	}
+	save("matrix-product/a.npy", array.F32, a, m, k)
+	save("matrix-product/b.npy", array.F32, b, k, n)
+	save("matrix-product/expected.npy", array.F64, c, m, n)
+}
+
+// recordings hold two tones, each weaker than the noise. The window is Hann's.
+func recordings(random *rand.Rand) {
+	const length = 512
+	angle := func(i int) float64 { return 2 * math.Pi * float64(i) / length }
+	window := make([]float32, length)
+	for i := range window {
+		window[i] = float32(0.5 - 0.5*math.Cos(angle(i)))
+	}
+	save("pipeline/window.csv", array.F32, window, length)
+	for n := range 8 {
+		samples, start := make([]int16, length), random.IntN(length)
+		for i := range samples {
+			phase := angle(start + i)
+			samples[i] = int16(400*math.Sin(50*phase) + 300*math.Sin(120*phase) + 1000*random.NormFloat64())
+		}
+		save(fmt.Sprintf("pipeline/recordings/take%d.npy", n+1), array.I16, samples, length)
+	}
+}
+
+func save(path string, t array.Type, values any, shape ...int64) {
+	must(os.MkdirAll(filepath.Dir(path), 0o777))
+	data, err := binary.Append(nil, binary.LittleEndian, values)
+	must(err)
+	file, err := os.Create(path)
+	must(err)
+	sink, err := array.Create(file, path, array.Header{Type: t, Shape: shape})
+	must(err)
+	must(errors.Join(sink.Write(data, 0), sink.Close(), file.Close()))
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
