@@ -34,11 +34,17 @@ func parseMemory(t *strict.Table, key string) Memory {
 			return Memory{Percent: percent}
 		}
 	}
-	// The library takes a bare number as bytes, and "1,5GB" as 15 GB.
-	hasUnit := strings.Trim(text, "0123456789. ") != ""
-	if bytes, err := humanize.ParseBytes(text); err == nil && hasUnit && !strings.Contains(text, ",") && bytes > 0 && bytes <= math.MaxInt64 {
-		return Memory{Bytes: int64(bytes)}
+	if bytes, ok := ParseSize(text); ok {
+		return Memory{Bytes: bytes}
 	}
 	t.Mismatch(key, `a share above 0 and up to "100%", or a size with its unit such as "8GiB"`, t.Value(key))
 	return Memory{}
+}
+
+// ParseSize reads a size above 0 that has its unit.
+func ParseSize(text string) (int64, bool) {
+	// The library takes a bare number as bytes, and "1,5GB" as 15 GB.
+	hasUnit := strings.Trim(text, "0123456789. ") != ""
+	bytes, err := humanize.ParseBytes(text)
+	return int64(bytes), err == nil && hasUnit && !strings.Contains(text, ",") && bytes > 0 && bytes <= math.MaxInt64
 }

@@ -14,9 +14,9 @@ import (
 // ErrRunning says that another run holds the state folder.
 var ErrRunning = errors.New("clbatch is already running")
 
-// lock takes the state folder until the file is closed or the process dies. The file is never
+// Lock takes the state folder until the file is closed or the process dies. The file is never
 // removed, because two processes could then lock two different files of that name.
-func lock(stateDir string) (*os.File, error) {
+func Lock(stateDir string) (*os.File, error) {
 	file, err := os.OpenFile(filepath.Join(stateDir, "lock"), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, explain("cannot lock the state folder", err)

@@ -55,7 +55,7 @@ func openOn(disk fileSystem, stateDir string, warn func(string)) (*Store, error)
 		dir: dir, warn: warn, disk: disk, turns: make(chan struct{}, 8),
 		known: map[string]int64{}, open: map[string]*Folder{}, volumes: map[uint64]*volume{},
 	}
-	if s.lock, err = lock(dir); err != nil {
+	if s.lock, err = Lock(dir); err != nil {
 		return nil, err
 	}
 	if s.journal, err = openJournal(dir, warn); err != nil {

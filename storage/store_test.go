@@ -64,7 +64,7 @@ func TestKilledRun(t *testing.T) {
 
 func TestChildrenDoNotInheritTheLock(t *testing.T) {
 	p := newProject(t)
-	held, err := lock(p.root)
+	held, err := Lock(p.root)
 	p.must(err)
 	descriptors, err := exec.Command("ls", "-l", "/proc/self/fd/").Output()
 	p.must(err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -226,7 +225,7 @@ func (l *lane) readInputs(t *task, from *jobs.TaskBuffer, b *buffer) error {
 // withInput opens an input, and sees that it is the planned file both before and after use.
 func withInput(in jobs.Input, use func(fileid.File) error) error {
 	if !in.Produced {
-		outwaitTimestamp(in.ID)
+		in.ID.Outwait()
 	}
 	file, id, err := fileid.Open(in.Path)
 	if err == nil {
@@ -248,16 +247,4 @@ func unchanged(in jobs.Input, now fileid.ID, err error) error {
 		return fmt.Errorf("%s %w", in.Path, errChanged)
 	}
 	return err
-}
-
-// outwaitTimestamp waits until a further change to a file would give it a new timestamp. File
-// systems' clocks move in ticks, so two changes in quick succession can look like one.
-func outwaitTimestamp(id fileid.ID) {
-	tick := 10 * time.Millisecond
-	if id.Ctime%int64(time.Second) == 0 {
-		tick = 2 * time.Second
-	}
-	if age := time.Since(time.Unix(0, id.Ctime)); age > -tick && age < tick {
-		time.Sleep(tick - age)
-	}
 }

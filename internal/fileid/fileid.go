@@ -4,6 +4,7 @@ package fileid
 import (
 	"errors"
 	"io/fs"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,4 +40,16 @@ func identify(path string, st *unix.Stat_t, err error) (ID, error) {
 		return ID{}, &fs.PathError{Op: "read", Path: path, Err: err}
 	}
 	return ID{Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Inode: st.Ino}, nil
+}
+
+// Outwait waits until a further change to the file would give it a new timestamp. File
+// systems' clocks move in ticks, so two changes in quick succession can look like one.
+func (id ID) Outwait() {
+	tick := 10 * time.Millisecond
+	if id.Ctime%int64(time.Second) == 0 {
+		tick = 2 * time.Second
+	}
+	if age := time.Since(time.Unix(0, id.Ctime)); age > -tick && age < tick {
+		time.Sleep(tick - age)
+	}
 }
