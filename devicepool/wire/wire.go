@@ -15,7 +15,7 @@ import (
 const Descriptor = 3
 
 // Lanes is how many tasks, or batches of small tasks, a worker has in hand at once.
-const Lanes = 8
+const Lanes = 16
 
 // Pulse is the longest that a sound worker stays silent.
 const Pulse = 5 * time.Second

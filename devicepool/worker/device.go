@@ -18,6 +18,7 @@ type device struct {
 	up, down cl.Queue // large copies; one queue each way, as cards have one engine each way
 	memory   *memory
 	chunks   *chunks
+	host     hostClock
 	patterns *cl.Pinned // the guards' bytes
 
 	// stickyErrors: once a command has failed, all later ones do, so not each needs an event.

@@ -146,7 +146,7 @@ func (l *lane) giveUp(err error) {
 // waitFor waits for one of the stream's commands. PoCL compiles a kernel again at its first launch
 // with each work-group size, which must not count against a timeout.
 func (l *lane) waitFor(e cl.Event) error {
-	if l.stay != nil && l.batch[0].job.Timeout > 0 && l.isPoCL() {
+	if l.stay != nil && l.batch[0].job.Timeout > 0 && l.occupancy.excuses {
 		return poll(e, func(pause time.Duration) { l.occupancy.excuse(l.stay, pause) })
 	}
 	return l.wait(e)

@@ -110,7 +110,10 @@ func (d *device) planGeometry(t *task, l *boundLaunch, g *cl.Range) (err error) 
 	return nil
 }
 
-// share guesses how much of the device a launch can use.
+// maxConcurrent is how many kernels a card can be relied on to run side by side.
+const maxConcurrent = 8
+
+// share guesses how much of the device a launch takes up.
 func (d *device) share(g cl.Range) float64 {
 	groups := 1.0
 	for i, size := range g.Global {
@@ -121,7 +124,7 @@ func (d *device) share(g cl.Range) float64 {
 	if len(g.Local) == 0 && !d.isCPU() {
 		groups /= 256
 	}
-	return min(max(groups, 1)/float64(d.info.ComputeUnits), 1)
+	return min(max(max(groups, 1)/float64(d.info.ComputeUnits), 1.0/maxConcurrent), 1)
 }
 
 func (r *runner) launch(l *boundLaunch) error {

@@ -14,6 +14,7 @@ import (
 type occupancy struct {
 	deliver func([]wire.Result)
 	fault   func(wire.Fault)
+	excuses bool // the driver shows which commands have started, so that need not be guessed
 
 	mu      sync.Mutex
 	stays   []*stay // oldest first
@@ -42,8 +43,8 @@ type heldResults struct {
 	results []wire.Result
 }
 
-func newOccupancy(deliver func([]wire.Result), fault func(wire.Fault)) *occupancy {
-	o := &occupancy{deliver: deliver, fault: fault}
+func newOccupancy(deliver func([]wire.Result), fault func(wire.Fault), excuses bool) *occupancy {
+	o := &occupancy{deliver: deliver, fault: fault, excuses: excuses}
 	o.alarm = time.AfterFunc(time.Hour, o.ring)
 	o.alarm.Stop()
 	return o
@@ -75,14 +76,8 @@ func (o *occupancy) leave(s *stay) {
 // vouch notes that a stay's guards are whole so far.
 func (o *occupancy) vouch(s *stay) { o.change(func() { s.ticket = o.nextTicket() }) }
 
-// excuse takes time that the driver spent compiling off a stay's clock.
-func (o *occupancy) excuse(s *stay, pause time.Duration) {
-	o.change(func() {
-		if slices.Contains(o.running(), s) {
-			s.used -= pause
-		}
-	})
-}
+// excuse takes time in which a stay's commands were waiting to start off its clock.
+func (o *occupancy) excuse(s *stay, pause time.Duration) { o.change(func() { s.used -= pause }) }
 
 // holdsUp reports whether results are waiting for s.
 func (o *occupancy) holdsUp(s *stay) bool {
@@ -108,8 +103,10 @@ func (o *occupancy) change(apply func()) {
 	now := time.Now()
 	running := o.running()
 	for _, s := range running {
-		s.used += now.Sub(o.since)
 		s.cost += now.Sub(o.since) / time.Duration(len(running))
+	}
+	for _, s := range o.onTheClock() {
+		s.used += now.Sub(o.since)
 	}
 	o.since = now
 	apply()
@@ -134,6 +131,14 @@ func (o *occupancy) running() []*stay {
 		}
 	}
 	return o.stays
+}
+
+// onTheClock is the stays whose timeouts are running.
+func (o *occupancy) onTheClock() []*stay {
+	if o.excuses {
+		return o.stays
+	}
+	return o.running()
 }
 
 // admit lets s onto the device unless its job already keeps that full. Short tasks queue up there,
@@ -163,7 +168,7 @@ func (o *occupancy) admit(s *stay) bool {
 }
 
 func (o *occupancy) nextToExpire() (first *stay, left time.Duration) {
-	for _, s := range o.running() {
+	for _, s := range o.onTheClock() {
 		if limit := s.batch[0].job.Timeout; limit > 0 && (first == nil || limit-s.used < left) {
 			first, left = s, limit-s.used
 		}
@@ -189,30 +194,4 @@ func (o *occupancy) ring() {
 	if fault != nil {
 		o.fault(*fault)
 	}
-}
-
-// hostClock divides the time among the lanes that are reading or writing files.
-type hostClock struct {
-	mu     sync.Mutex
-	active int
-	since  time.Time
-	each   time.Duration
-}
-
-// measure runs work and returns its share of the time.
-func (c *hostClock) measure(work func()) time.Duration {
-	before := c.step(+1)
-	work()
-	return c.step(-1) - before
-}
-
-func (c *hostClock) step(change int) time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := time.Now()
-	if c.active > 0 {
-		c.each += now.Sub(c.since) / time.Duration(c.active)
-	}
-	c.since, c.active = now, c.active+change
-	return c.each
 }

@@ -151,7 +151,7 @@ func (l *lane) compare(t *task, i int, b *buffer) error {
 		if err != nil {
 			return err
 		}
-		return l.pour(t, b, wire.Lanes, sink)
+		return l.pour(t, b, l.host.freeCores(), sink)
 	})
 }
 
@@ -192,12 +192,12 @@ func (d *device) writeFile(t *task, b *buffer, staged, name string) error {
 			return err
 		}
 		file.Path = name
-		target, width := writerFor(file, b.size)
+		target, width := writerFor(file, b.size, d.host.freeCores())
 		sink, err := array.Create(target, name, b.header)
 		if err == nil {
 			err = d.pour(t, b, width, sink)
 		}
-		return errors.Join(err, file.Close())
+		return errors.Join(err, target.Close())
 	}
 	var err error
 	if b.host == nil {

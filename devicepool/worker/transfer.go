@@ -94,7 +94,7 @@ func (c *chunks) inPieces(h array.Header, width int, move func(piece []byte, off
 func (d *device) upload(t *task, h array.Header, parallel bool, read func([]byte, int64) error, mem cl.Mem, base int64) error {
 	width := 1
 	if parallel {
-		width = runtime.NumCPU()
+		width = d.host.freeCores()
 	}
 	return d.chunks.inPieces(h, width, func(piece []byte, offset int64) error {
 		if t.job.stopped.Load() {

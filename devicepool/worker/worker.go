@@ -23,7 +23,6 @@ type worker struct {
 	programs  *programs
 	backlog   *backlog
 	occupancy *occupancy
-	host      hostClock
 	reports   *wire.Outbox[wire.Report]
 	faulted   sync.Once
 }
@@ -101,7 +100,7 @@ func start(found map[string]foundDevice, open wire.Open) (*worker, error) {
 	w := &worker{device: d, reports: wire.NewOutbox[wire.Report]()}
 	w.programs = newPrograms(d, open.Cache)
 	w.backlog = newBacklog(w)
-	w.occupancy = newOccupancy(w.deliver, w.fault)
+	w.occupancy = newOccupancy(w.deliver, w.fault, d.isPoCL())
 	if open.Test {
 		if err := w.selfTest(); err != nil {
 			return nil, fmt.Errorf("a known-good kernel failed: %w", err)
