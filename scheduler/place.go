@@ -178,7 +178,8 @@ func (s *Scheduler) othersFinishSooner(t *task, d *device) bool {
 	if mine.Samples == 0 {
 		return false
 	}
-	horizon := d.finish + mine.cautious(t)
+	finish := d.finish + mine.cautious(t)
+	horizon := finish + d.finish // a close call can wait until d's queue is shorter and more is known
 	unit := min(t.size(), j.meanSize)
 	capacity, sooner := 0.0, false
 	for _, other := range s.devices {
@@ -186,7 +187,7 @@ func (s *Scheduler) othersFinishSooner(t *task, d *device) bool {
 			continue
 		}
 		if theirs := s.timing(j, other); theirs.Samples > 0 {
-			sooner = sooner || other.finish+theirs.cautious(t) < horizon
+			sooner = sooner || other.finish+theirs.cautious(t) < finish
 			capacity += math.Floor((horizon-other.finish)/(theirs.SecondsPerByte*unit)) * unit
 		}
 	}

@@ -106,7 +106,7 @@ func (s *Scheduler) leavesOutDevice(j *job) bool {
 		return false
 	}
 	return slices.ContainsFunc(s.devices, func(d *device) bool {
-		return d.usable() && s.seat(j, d).allowed &&
-			!slices.ContainsFunc(j.queues, func(q *queue) bool { return q.pool.admits(d) })
+		return !slices.ContainsFunc(j.queues, func(q *queue) bool { return q.pool.admits(d) }) &&
+			d.usable() && s.seat(j, d).allowed
 	})
 }

@@ -55,7 +55,8 @@ func (p *pool) top() *queue {
 // enqueue files a prepared task where the devices that suit it will find it, or fails it if none can.
 func (s *Scheduler) enqueue(t *task, front bool) {
 	j := t.job
-	if !s.markExcluded(t) && s.devicesKnown {
+	// While devices are coming and going, the verdict waits for Dispatch to file the task again.
+	if !s.markExcluded(t) && s.devicesKnown && !s.poolsStale {
 		if err := s.whyNoDevice(t); err != nil {
 			s.fail(t, err)
 			return

@@ -13,7 +13,7 @@ const (
 	maxTimings = 10_000
 	memorySpan = 16  // samples that a running mean remembers
 	surprise   = 3.0 // two costs in a row this many times off mean that things have changed
-	caution    = 1.5 // mean errors added to an estimate that decides where a last task goes
+	caution    = 2.5 // mean errors added to an estimate that decides where a last task goes
 
 	slowFactor   = 10
 	slowSeconds  = 2.0 // nothing shorter draws a warning
@@ -35,6 +35,7 @@ type timingKey struct{ kind, device string }
 type timing struct {
 	Timing
 	weight  float64 // the decayed total size of the tasks behind SecondsPerByte
+	seen    int     // costs observed by this process; the first may include warming up
 	offBy   int     // +1 or -1 if the last cost was surprisingly high or low
 	pending float64 // total size of the tasks now on the device
 	tick    int64   // when it last learned
@@ -53,7 +54,7 @@ func (m *timing) observe(size, seconds float64) {
 	} else if ratio < 1/surprise {
 		offBy = -1
 	}
-	switch warmUp := m.Samples == 1 && seconds/size < m.SecondsPerByte/2; {
+	switch warmUp := m.seen == 1 && seconds/size < m.SecondsPerByte/2; {
 	case warmUp:
 		m.weight = 0
 	case offBy != 0 && offBy == m.offBy:
@@ -61,7 +62,7 @@ func (m *timing) observe(size, seconds float64) {
 	}
 	m.weight = m.weight*(1-1.0/memorySpan) + size
 	m.SecondsPerByte += (seconds/size - m.SecondsPerByte) * size / m.weight
-	if m.Samples > 0 {
+	if m.seen++; m.seen > 1 {
 		m.offBy = offBy
 	}
 	m.Samples = min(m.Samples+1, maxWindow)

@@ -1,0 +1,183 @@
+package scheduler
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestFailureBlocksOnlyWhatDependsOnIt(t *testing.T) {
+	m := newSim(t, 1)
+	m.onPrepare = func(id TaskID) bool {
+		if id == (TaskID{1, 2}) {
+			m.Failed(id, errKernel)
+		}
+		return false
+	}
+	m.add(Job{ID: 1, Tasks: 4}, Job{ID: 2, Tasks: 4, From: oneToOne(1, 4)},
+		Job{ID: 3, Tasks: 4, From: append(oneToOne(1, 4), oneToOne(2, 4)...)},
+		Job{ID: 4, After: []JobID{3}}, Job{ID: 5, Tasks: 1, After: []JobID{4}},
+		Job{ID: 6}, Job{ID: 7, Tasks: 1, After: []JobID{6}})
+	m.finish()
+	m.expect(Counts{Done: 10, Failed: 1, Blocked: 3})
+	if err := m.outcomes[TaskID{2, 2}].Err; !strings.Contains(err.Error(), "job1") {
+		t.Errorf("does not name the upstream job: %v", err)
+	}
+}
+
+func TestOneBadTaskCostsOnlyItself(t *testing.T) {
+	for cause, losses := range map[Cause]int{Crashed: 2, TimedOut: 2, Killed: 1 + killsToCharge} {
+		m := newSim(t, 1, 1)
+		m.crashWhen(cause, func(_ *card, id TaskID) bool { return id.Index == 37 })
+		m.add(Job{ID: 1, Tasks: 100})
+		m.finish()
+		m.expect(Counts{Done: 99, Failed: 1})
+		if o := m.outcomes[TaskID{1, 37}]; !errors.Is(o.Err, errCrash) || o.Tries != 1 || m.losses != losses {
+			t.Errorf("cause %d: %+v after %d losses", cause, o, m.losses)
+		}
+	}
+}
+
+func TestBrokenDeviceAcquitsItsTask(t *testing.T) {
+	m := newSim(t, 1, 1)
+	m.cards["d0"].broken = true
+	m.onRun = func(c *card, id TaskID) bool {
+		if c.broken {
+			m.lose(c, Loss{Cause: TimedOut, Err: errCrash, Task: &id})
+		}
+		return c.broken
+	}
+	m.add(Job{ID: 1, Tasks: 20})
+	m.finish()
+	m.expect(Counts{Done: 20})
+	if d := m.DeviceStates()[0]; d.State != "aside" || !errors.Is(d.Err, errKernel) {
+		t.Errorf("%+v", d)
+	}
+}
+
+func TestTimeoutsFromSharingReduceOverlap(t *testing.T) {
+	m := newSim(t, 1)
+	m.crashWhen(TimedOut, func(c *card, _ TaskID) bool { return len(c.queue) > 2 })
+	m.add(Job{ID: 1, Tasks: 200})
+	m.finish()
+	if m.expect(Counts{Done: 200}); m.losses != 2 {
+		t.Errorf("%d timeouts, want one at 10 tasks and one at 4", m.losses)
+	}
+}
+
+func TestGivingUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		bad               func(index int) bool
+		tasks, mostLosses int
+		done, givenUp     int
+	}{
+		"all crash":         {func(int) bool { return true }, 100_000, 30, 0, 1},
+		"a bad corner":      {func(i int) bool { return i < 100 }, 20_000, 250, 19_900, 0},
+		"all but the first": {func(i int) bool { return i > 0 }, 100_000, 450, 1, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newSim(t, 1, 1)
+			m.crashWhen(Crashed, func(_ *card, id TaskID) bool { return c.bad(id.Index) })
+			m.add(Job{ID: 1, Tasks: c.tasks})
+			m.finish()
+			m.expect(Counts{Done: c.done, Failed: c.tasks - c.done})
+			if m.losses > c.mostLosses || m.warnings["job_given_up"] != c.givenUp {
+				t.Errorf("%d losses, warnings %v", m.losses, m.warnings)
+			}
+		})
+	}
+}
+
+func TestRetriesBackOffAndPreferAnotherDevice(t *testing.T) {
+	m := newSim(t, 1, 1)
+	var devices []string
+	m.onRun = func(c *card, id TaskID) bool {
+		devices = append(devices, c.ID)
+		m.Failed(m.drop(id), errKernel)
+		return true
+	}
+	m.add(Job{ID: 1, Tasks: 1, Retries: 3})
+	m.runUntil(200 * ms)
+	m.expectExplained(1, "backing off")
+	took := m.finish().Truncate(10 * ms)
+	if o := m.outcomes[TaskID{1, 0}]; o.Tries != 4 || !errors.Is(o.Err, errKernel) || m.warnings["task_retry"] != 3 {
+		t.Errorf("%+v, warnings %v", o, m.warnings)
+	}
+	if took != (400+250+500+1000)*ms || !slices.Equal(devices, []string{"d0", "d1", "d0", "d1"}) || backOff(1000) != maxBackOff {
+		t.Errorf("took %v on %v", took, devices)
+	}
+}
+
+func TestChangingInputFailsInTheEnd(t *testing.T) {
+	m := newSim(t, 1)
+	m.onRun = func(_ *card, id TaskID) bool {
+		m.Changed(m.drop(id))
+		return true
+	}
+	m.add(Job{ID: 1, Tasks: 1})
+	if m.finish(); m.prepared != maxChanges || !errors.Is(m.outcomes[TaskID{1, 0}].Err, ErrInputKeepsChanging) {
+		t.Errorf("prepared %d times: %+v", m.prepared, m.outcomes)
+	}
+}
+
+func TestOutOfMemory(t *testing.T) {
+	for name, c := range map[string]struct {
+		room map[string]int // tasks that really fit
+		want Counts
+	}{
+		"fewer at once":  {map[string]int{"d0": 2, "d1": 2}, Counts{Done: 60}},
+		"another device": {map[string]int{"d1": 100}, Counts{Done: 60}},
+		"nowhere":        {nil, Counts{Failed: 60}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newSim(t, 1, 1)
+			m.onRun = func(on *card, id TaskID) bool {
+				full := len(on.queue) > c.room[on.ID]
+				if full {
+					m.OutOfMemory(m.drop(id), errNoSpace)
+				}
+				return full
+			}
+			m.add(Job{ID: 1, Tasks: 60})
+			m.finish()
+			m.expect(c.want)
+			if err := m.outcomes[TaskID{1, 0}].Err; err != nil && !errors.Is(err, errNoSpace) || m.warnings["out_of_memory"] == 0 {
+				t.Errorf("error %v, warnings %v", err, m.warnings)
+			}
+		})
+	}
+}
+
+func TestCancel(t *testing.T) {
+	for deaf, losses := range map[bool]int{false: 0, true: 1} {
+		m := newSim(t, 1)
+		m.cards["d0"].deaf = deaf
+		m.cost = func(TaskID) time.Duration { return time.Minute }
+		m.add(Job{ID: 1, Tasks: 50}, Job{ID: 2, Tasks: 50, From: oneToOne(1, 50)}, Job{ID: 3, Tasks: 2})
+		m.after(time.Second, func() { m.Cancel(1) })
+		m.runUntil(3 * time.Second)
+		m.expect(Counts{Cancelled: 50, Blocked: 50})
+		m.finish()
+		if m.expect(Counts{Cancelled: 50, Blocked: 50, Done: 2}); m.losses != losses {
+			t.Errorf("deaf %v: %d restarts", deaf, m.losses)
+		}
+	}
+}
+
+func TestPauseAndDrainLetOnlyTheRunningTaskFinish(t *testing.T) {
+	m := newSim(t, 1)
+	m.add(Job{ID: 1, Tasks: 50})
+	m.after(250*ms, func() { m.Pause("d0") })
+	m.runUntil(time.Hour)
+	m.expect(Counts{Done: 3})
+	m.expectExplained(1, "d0: paused")
+
+	m.Resume("d0")
+	m.after(250*ms, m.Drain)
+	m.runUntil(time.Hour)
+	if m.expect(Counts{Done: 6}); m.Busy() || m.Counts(1) != (Counts{Ready: 44, Done: 6}) {
+		t.Errorf("busy %v, counts %v", m.Busy(), m.Counts(1))
+	}
+}
