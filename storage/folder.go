@@ -69,7 +69,7 @@ func (f *Folder) load(known, lateNames bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if known {
-		tasks, err := s.journal.loadResults(f.ref.id)
+		tasks, err := s.records(f.ref.id)
 		if err != nil {
 			return err
 		}

@@ -35,6 +35,8 @@ type Store struct {
 	open    map[string]*Folder // by path from dir
 	volumes map[uint64]*volume // by device number
 	closed  bool
+
+	preloaded map[int64]loadedTasks // by folder number
 }
 
 // Open locks a state folder, making it if need be, and clears what a killed run left behind.
@@ -54,6 +56,7 @@ func openOn(disk fileSystem, stateDir string, warn func(string)) (*Store, error)
 	s := &Store{
 		dir: dir, warn: warn, disk: disk, turns: make(chan struct{}, 8),
 		known: map[string]int64{}, open: map[string]*Folder{}, volumes: map[uint64]*volume{},
+		preloaded: map[int64]loadedTasks{},
 	}
 	if s.lock, err = Lock(dir); err != nil {
 		return nil, err

@@ -20,6 +20,15 @@ func (o *overrides) addFlag(cmd *cobra.Command) {
 
 // loadPlan parses and expands a config's own jobs.
 func loadPlan(config *configs.Config, set overrides, options jobs.PlanOptions) (*jobs.Plan, error) {
+	list, err := loadJobs(config, set)
+	if err != nil {
+		return nil, err
+	}
+	options.Results, options.Following = config.Results, config.Watch.Dir != ""
+	return jobs.NewPlan(list, options)
+}
+
+func loadJobs(config *configs.Config, set overrides) ([]*jobs.Job, error) {
 	values := map[string]string{}
 	for _, pair := range set {
 		name, value, ok := strings.Cut(pair, "=")
@@ -35,8 +44,7 @@ func loadPlan(config *configs.Config, set overrides, options jobs.PlanOptions) (
 	if len(list) == 0 && config.Watch.Dir == "" {
 		return nil, fmt.Errorf("%s: there is nothing to do; add a [[job]], the jobs setting or watch.dir", config.Path)
 	}
-	options.Results, options.Following = config.Results, config.Watch.Dir != ""
-	return jobs.NewPlan(list, options)
+	return list, nil
 }
 
 func poolSettings(config *configs.Config) devicepool.Settings {

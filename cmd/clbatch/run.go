@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"syscall"
@@ -17,6 +19,7 @@ import (
 	"clbatch/devicepool"
 	"clbatch/internal/control"
 	"clbatch/internal/engine"
+	"clbatch/internal/insight"
 	"clbatch/internal/logging"
 	"clbatch/jobs"
 	"clbatch/storage"
@@ -35,6 +38,7 @@ type run struct {
 	store     *storage.Store
 	control   *control.Server
 	observers []engine.Observer
+	recorder  *insight.Recorder
 	engine    *engine.Engine
 	pool      *devicepool.Pool
 	signals   chan os.Signal
@@ -95,11 +99,21 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 	if r.once {
 		return fmt.Errorf("--once empties the watch folder, but %s sets no watch.dir", path)
 	}
-	// Expanding a large sweep and finding the devices each take a while, so they go side by side.
-	plan := sync.OnceValues(func() (*jobs.Plan, error) { return loadPlan(r.config, r.set, jobs.PlanOptions{}) })
+	list, err := loadJobs(r.config, r.set)
+	if err != nil {
+		return err
+	}
+	// A batch's heap is mostly garbage, so a little more of it saves much collecting.
+	debug.SetGCPercent(200)
+	// Expanding a large sweep, reading its records and finding the devices each take a while, so
+	// they go side by side.
+	plan := sync.OnceValues(func() (*jobs.Plan, error) { return jobs.NewPlan(list, jobs.PlanOptions{Results: r.config.Results}) })
 	go plan() //nolint:errcheck // asked again below
 	if err := r.start(); err != nil {
 		return err
+	}
+	for _, job := range list {
+		r.store.Preload(filepath.Join(r.config.Results, job.Name))
 	}
 	listing := r.findDevices()
 	batch := &engine.Batch{Force: r.force}
@@ -154,9 +168,7 @@ func (r *run) start() (err error) {
 		r.control.Close(ctx)
 	})
 	r.observers = []engine.Observer{engine.Logger{Log: r.log.Logger}}
-	if err := r.addObservers(); err != nil {
-		return err
-	}
+	r.addObservers()
 	r.engine = engine.Start(engine.Options{
 		Store: r.store, Log: r.log.Logger, Observers: r.observers, Patient: r.config.Watch.Dir != "" || r.isCluster(),
 	})
