@@ -1,0 +1,1 @@
+#define COLUMN (get_global_id(0) % WIDTH)
