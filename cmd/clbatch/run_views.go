@@ -1,14 +1,69 @@
 package main
 
-import "errors"
+import (
+	"fmt"
+	"os"
 
-// addObservers adds what must hear the engine's events, before that starts.
-func (r *run) addObservers() error { return nil }
+	"clbatch/internal/engine"
+	"clbatch/internal/insight"
+	"clbatch/internal/logging"
+	"clbatch/internal/terminal"
+	"clbatch/internal/web"
+)
+
+// addObservers adds the recorder and, on a terminal, the bars. The engine has not started yet.
+func (r *run) addObservers() {
+	r.recorder = insight.NewRecorder(r.store)
+	r.recorder.Serve(r.control)
+	r.later(r.printSummary)
+	if logging.Fancy(os.Stderr) && (r.config.Log.File != "" || r.log.Format == "text") {
+		r.showBars()
+	}
+	r.observers = append(r.observers, r.recorder)
+	r.later(r.recorder.Close)
+}
+
+func (r *run) showBars() {
+	screen := terminal.NewScreen(os.Stderr)
+	if r.config.Log.File == "" {
+		r.log.Divert(screen)
+		r.observers[0] = &terminal.Quiet{Observer: r.observers[0]}
+	} else {
+		r.observers = append(r.observers, &terminal.Quiet{Observer: engine.Logger{Log: logging.Warnings(screen)}})
+	}
+	go screen.Follow(r.recorder.Progress)
+	r.later(func() {
+		r.log.Flush()
+		screen.Close(r.recorder.Progress())
+	})
+}
+
+// printSummary closes a batch run. With --json, stdout is taken and only a terminal gets it.
+func (r *run) printSummary() {
+	out := os.Stdout
+	if r.json {
+		out = os.Stderr
+	}
+	if r.config.Watch.Dir != "" || r.json && !logging.Fancy(out) {
+		return
+	}
+	if report := r.recorder.Closing(); len(report.Jobs) > 0 {
+		r.log.Flush()
+		fmt.Fprint(out, terminal.Summary(report))
+	}
+}
 
 // startViews shows the running engine.
 func (r *run) startViews() error {
-	if r.config.HTTP.Listen != "" {
-		return errors.New("http.listen is not supported yet")
+	r.recorder.Watch(r.engine)
+	if r.config.HTTP.Listen == "" {
+		return nil
 	}
+	server, err := web.Listen(r.config.HTTP.Listen, r.recorder)
+	if err != nil {
+		return err
+	}
+	r.later(server.Close)
+	r.log.Info().Str("event", "http_listening").Str("url", server.URL).Msg("the live page is at " + server.URL)
 	return nil
 }

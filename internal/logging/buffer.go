@@ -9,8 +9,8 @@ const maxBuffered = 1 << 20
 
 // buffer writes a line at once if it can, and gathers those that come meanwhile into one write.
 type buffer struct {
-	out     io.Writer
 	mu      sync.Mutex
+	out     io.Writer
 	changed sync.Cond
 	lines   []byte
 	writing bool
@@ -40,8 +40,9 @@ func (b *buffer) drain() {
 	defer b.mu.Unlock()
 	for spare := []byte(nil); len(b.lines) > 0; {
 		spare, b.lines = b.lines, spare[:0]
+		out := b.out
 		b.mu.Unlock()
-		_, _ = b.out.Write(spare) // a log that cannot be written must not stop the work
+		_, _ = out.Write(spare) // a log that cannot be written must not stop the work
 		b.mu.Lock()
 		b.changed.Broadcast()
 	}
@@ -54,4 +55,10 @@ func (b *buffer) flush() {
 	for b.writing {
 		b.changed.Wait()
 	}
+}
+
+func (b *buffer) divert(out io.Writer) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.out = out
 }

@@ -55,7 +55,7 @@ func Open(settings configs.Log) (*Log, error) {
 	var out io.Writer = log.buffer
 	switch log.Format {
 	case "text":
-		out = textWriter(out, onTerminal && os.Getenv("NO_COLOR") == "")
+		out = textWriter(out, Fancy(file))
 	case "journald":
 		out = journald.NewJournalDWriter()
 	}
@@ -65,6 +65,19 @@ func Open(settings configs.Log) (*Log, error) {
 
 // Flush returns when all lines so far are written.
 func (l *Log) Flush() { l.buffer.flush() }
+
+// Divert sends the lines that follow to out.
+func (l *Log) Divert(out io.Writer) { l.buffer.divert(out) }
+
+// Fancy reports whether a file is a terminal on which colours and moving bars are welcome.
+func Fancy(file *os.File) bool {
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// Warnings returns a log of warnings and errors, for a terminal that is Fancy.
+func Warnings(out io.Writer) zerolog.Logger {
+	return zerolog.New(textWriter(out, true)).Level(zerolog.WarnLevel).With().Timestamp().Logger()
+}
 
 // textWriter shows only the message, which says all that the fields do.
 func textWriter(out io.Writer, colour bool) io.Writer {

@@ -1,0 +1,138 @@
+package insight
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"clbatch/internal/control"
+	"clbatch/storage"
+)
+
+const command = "report"
+
+// Question says what a Report should hold.
+type Question struct {
+	Job      string // only this job, submission or submission/job
+	Timeline bool
+}
+
+// Serve lets Ask reach the recorder from other processes.
+func (r *Recorder) Serve(s *control.Server) {
+	control.Handle(s, command, func(_ context.Context, q Question) (*Report, error) { return r.Report(q) })
+}
+
+// Ask puts a question to the run that holds a state folder or, if there is none, to its journal.
+func Ask(state string, q Question) (*Report, error) {
+	report, err := control.Call[*Report](state, command, q)
+	if err != nil && !errors.Is(err, control.ErrNotRunning) {
+		time.Sleep(100 * time.Millisecond) // it may have been just starting or ending
+		report, err = control.Call[*Report](state, command, q)
+	}
+	if !errors.Is(err, control.ErrNotRunning) {
+		return report, err
+	}
+	notes, journal, err := storage.ReadNotes(state)
+	if err == nil {
+		defer journal.Close()
+		report, err = readReport(notes, q)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no run is recorded in %s; start one with clbatch run", state)
+	}
+	return report, err
+}
+
+func readReport(notes storage.Notes, q Question) (*Report, error) {
+	run, err := notes.Get(runNote, "")
+	if err != nil {
+		return nil, err
+	}
+	if run == nil {
+		return nil, fs.ErrNotExist
+	}
+	report := new(Report)
+	if err := json.Unmarshal(run, report); err != nil {
+		return nil, unreadable(err)
+	}
+	markStopped(report.Jobs)
+	timeline, err := notes.Get(timelineNote, "")
+	if err != nil {
+		return nil, err
+	}
+	if timeline != nil {
+		if err := gob.NewDecoder(bytes.NewReader(timeline)).Decode(&report.Timeline); err != nil {
+			return nil, unreadable(err)
+		}
+	}
+	return report, report.complete(q, notes)
+}
+
+func unreadable(err error) error {
+	return fmt.Errorf("the journal's record of the run cannot be read (%w); the next run writes a new one", err)
+}
+
+// markStopped is for jobs from the journal, on which no run is working any more.
+func markStopped(jobs []Job) {
+	for i := range jobs {
+		jobs[i].Left = 0
+		jobs[i].judge(false)
+	}
+}
+
+// complete adds the load and the journal's submissions, and leaves out what was not asked for.
+func (report *Report) complete(q Question, notes storage.Notes) error {
+	if report.Load = report.Timeline.load(); !q.Timeline {
+		report.Timeline = Timeline{}
+	}
+	saved, err := savedSubmissions(notes, submissionOf(q.Job))
+	if err != nil {
+		return err
+	}
+	for _, note := range saved {
+		if note.Value == nil || slices.ContainsFunc(report.Jobs, func(j Job) bool { return j.Submission == note.Name }) {
+			continue
+		}
+		var jobs []Job
+		if err := json.Unmarshal(note.Value, &jobs); err != nil {
+			return unreadable(err)
+		}
+		// One that this process still runs was left out of the list only for want of room.
+		if report.Running && slices.ContainsFunc(jobs, func(j Job) bool { return j.Unfinished() && j.Submitted.After(report.Started) }) {
+			continue
+		}
+		markStopped(jobs)
+		report.Jobs = append(report.Jobs, jobs...)
+	}
+	if q.Job == "" {
+		return nil
+	}
+	if report.Jobs = slices.DeleteFunc(report.Jobs, func(j Job) bool { return !j.answersTo(q.Job) }); len(report.Jobs) == 0 {
+		return fmt.Errorf("no job or submission %q is on record; clbatch status lists the latest", q.Job)
+	}
+	return nil
+}
+
+func savedSubmissions(notes storage.Notes, name string) ([]storage.Note, error) {
+	if name == "" {
+		return notes.Latest(submissionNote, listedSubmissions)
+	}
+	value, err := notes.Get(submissionNote, name)
+	return []storage.Note{{Name: name, Value: value}}, err
+}
+
+func submissionOf(name string) string {
+	submission, _, _ := strings.Cut(name, "/")
+	return submission
+}
+
+func (j *Job) answersTo(name string) bool {
+	return name != "" && (name == j.FullName() || name == j.Submission)
+}

@@ -1,0 +1,78 @@
+package insight
+
+import (
+	"slices"
+	"strings"
+
+	"clbatch/internal/engine"
+)
+
+// The bounds on what is kept of one job's failures. The log has them all.
+const (
+	maxCauses   = 20
+	maxExamples = 10
+	maxMessage  = 4 << 10
+	maxBuildLog = 32 << 10
+)
+
+// Problem is the tasks of one job that failed, or were blocked, for one cause.
+type Problem struct {
+	State    string    `json:"state"` // failed or blocked
+	Count    int       `json:"count"`
+	Mixed    bool      `json:"mixed,omitempty"` // it holds all causes beyond the first few
+	Examples []Example `json:"examples"`        // the first; never empty
+
+	cause string
+}
+
+// Example is one task of a Problem.
+type Example struct {
+	Task     string `json:"task"`
+	Device   string `json:"device,omitempty"`
+	Error    string `json:"error"`
+	BuildLog string `json:"build_log,omitempty"` // only with the first task that gave it
+}
+
+func (t *tally) addProblem(event *engine.TaskEvent) {
+	// A failed build or dependency ends all of a job's tasks in one go, and with one message.
+	message := event.Err.Error()
+	if message != t.lastMessage || len(t.Problems) == 0 {
+		t.lastMessage, t.lastProblem = message, t.problemFor(event.State.String(), causeOf(message))
+	}
+	p := &t.Problems[t.lastProblem]
+	if p.Count++; len(p.Examples) < maxExamples {
+		p.Examples = append(p.Examples, Example{event.Name(), event.Device, clip(message, maxMessage), clip(event.BuildLog, maxBuildLog)})
+	}
+}
+
+func (t *tally) problemFor(state, cause string) int {
+	full := len(t.Problems) >= maxCauses
+	i := slices.IndexFunc(t.Problems, func(p Problem) bool { return p.State == state && (p.Mixed || p.cause == cause) })
+	if i < 0 {
+		i, t.Problems = len(t.Problems), append(t.Problems, Problem{State: state, Mixed: full, cause: cause})
+	}
+	return i
+}
+
+// causeOf leaves out of a message what differs from task to task: numbers, and the names of files.
+func causeOf(message string) string {
+	var cause strings.Builder
+	for clause := range strings.SplitSeq(clip(message, maxMessage), ": ") {
+		if strings.HasPrefix(clause, "/") { // a path, which may hold spaces
+			continue
+		}
+		for word := range strings.FieldsSeq(clause) {
+			if !strings.ContainsAny(word, "0123456789/.=") {
+				cause.WriteString(word)
+			}
+		}
+	}
+	return cause.String()
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + " …"
+}

@@ -1,0 +1,39 @@
+package terminal
+
+import (
+	"cmp"
+
+	"clbatch/internal/insight"
+)
+
+// Status is a table of a report's jobs, and one of its devices.
+func Status(r *insight.Report) string {
+	var p page
+	if r.Running {
+		p.line("Running since %s: %s", clock(r.Started), counts(r.Tasks))
+	} else {
+		p.line("Not running. The last run began at %s and took %s: %s", clock(r.Started), duration(r.Updated.Sub(r.Started).Seconds()), counts(r.Tasks))
+	}
+	if r.Submissions != (insight.Submissions{}) {
+		p.line("%s", submissions(r.Submissions))
+	}
+	if r.Load.Bound != "" {
+		p.line("%s", bound(r.Load))
+	}
+	jobs := [][]string{{"JOB", "STATE", "TASKS", "RATE", "TIME"}}
+	for _, j := range r.Jobs {
+		rate, when := pace(&j)
+		jobs = append(jobs, []string{j.FullName(), j.State, counts(j.Tasks), rate, when})
+	}
+	devices := [][]string{{"DEVICE", "DONE", "NOW"}}
+	for _, d := range r.Devices {
+		devices = append(devices, []string{d.ID, number(d.Done), cmp.Or(deviceState(&d), "-")})
+	}
+	for _, rows := range [][][]string{jobs, devices} {
+		if len(rows) > 1 {
+			p.line("")
+			p.table(rows)
+		}
+	}
+	return p.String()
+}

@@ -1,0 +1,51 @@
+// The totals, the jobs, the failures and the thumbnails.
+
+const ENDED = ["done", "cached", "failed", "blocked", "cancelled"];
+const STATES = [...ENDED, "running", "ready", "waiting"];
+
+function drawTotals({ tasks, submissions, load, started, updated }) {
+  const total = (label, value, tone = "plain") => el("div.total", el("span.soft", label), el(`b.${tone}`, value));
+  const left = tasks.running + tasks.ready + tasks.waiting;
+  return [
+    ENDED.filter((state) => state === "done" || tasks[state]).map((state) => total(`Tasks ${state}`, number(tasks[state]), state)),
+    left && total("Tasks left", number(left)),
+    submissions && total("Submissions running", number(submissions.running)),
+    total("Time", duration((Date.parse(updated) - Date.parse(started)) / 1000)),
+    load && el("div.total.load",
+      el("div", el("span.soft", "Bound by"), el("b", load.bound)),
+      el("div.soft", ["kernels", "copies", "disk"].map((kind) =>
+        [el("span", kind), meter([kind, load[kind]]), el("span.end", `${Math.round(100 * load[kind])}%`)]))),
+  ];
+}
+
+function drawJobs(jobs) {
+  return jobs.map((job) => {
+    const time = job.seconds_left ? `${duration(Math.max(job.seconds_left, 1))} left` : `in ${duration(job.seconds)}`;
+    const counts = STATES.filter((state) => job.tasks[state]).map((state) => `${number(job.tasks[state])} ${state}`);
+    return el("div.job",
+      el("b", fullName(job)),
+      el(`span.badge.${job.state}`, job.state),
+      meter(...[...ENDED, "running"].map((state) => [state, job.tasks[state] / (job.total || 1)])),
+      el("span.soft", counts.join(", ") || "no tasks"),
+      el("span.soft.end", job.rate && `${rate(job.rate)} · ${time}`),
+      job.waits && el("span.soft.waits", job.waits.join("\n")));
+  });
+}
+
+function drawFailures(problems) {
+  return problems.map(({ job, place, state, count: tasks, mixed, examples }, i) => fold(`${job} ${place}`, i < 2 && state === "failed",
+    [el("b", job), " ", el(`span.badge.${state}`, `${count(tasks, "task")} ${state}`), " ",
+      el("span.soft", mixed ? "for other causes" : examples[0].error.split("\n")[0].slice(0, 200))],
+    groupBy(examples, (e) => `${e.error}\n${e.build_log ?? ""}`.trim()).map(([message, alike]) => [
+      el("div", alike.map((e) => el("div", el("code", e.task), e.device && el("span.soft", ` on ${e.device}`)))),
+      el("pre", message),
+    ]),
+    tasks > examples.length && el("p.soft", `and ${number(tasks - examples.length)} more`)));
+}
+
+function drawPictures(pictures) {
+  const figure = ({ name, shape, low, high, png }) => el("figure",
+    Object.assign(el(Math.max(...shape) < 128 ? "img.small" : "img"), { src: `data:image/png;base64,${png}`, alt: name }),
+    el("figcaption", name, el("div.soft", `${shape.join(" × ")} · ${rounded(low)} to ${rounded(high)}`)));
+  return groupBy(pictures, (p) => p.job).map(([job, own]) => [el("h3", job), el("div.gallery", own.map(figure))]);
+}

@@ -1,0 +1,95 @@
+package web
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"clbatch/internal/insight"
+)
+
+// The bounds on the search for results to show.
+const (
+	picturedJobs    = 24
+	picturesPerJob  = 6
+	filesOpened     = 48   // for one job
+	entriesListed   = 1000 // in one folder
+	foldersListed   = 8    // for one job
+	elementsToSpend = 128 << 20
+)
+
+// picture is a thumbnail of one result.
+type picture struct {
+	Job   string  `json:"job"`
+	Name  string  `json:"name"`
+	Shape []int64 `json:"shape"`
+	Low   float32 `json:"low"` // of the finite values that are shown
+	High  float32 `json:"high"`
+	PNG   []byte  `json:"png"`
+}
+
+// pictures looks in the jobs' results folders, so it finds cached results and snapshots too.
+func pictures(jobs []insight.Job) []picture {
+	found, budget := []picture{}, int64(elementsToSpend)
+	for _, j := range jobs[:min(len(jobs), picturedJobs)] {
+		names := slices.DeleteFunc(spread(someResults(j.Folder), filesOpened), func(name string) bool {
+			return withGrid(filepath.Join(j.Folder, name), func(*grid) error { return nil }) != nil
+		})
+		for _, name := range spread(names, picturesPerJob) {
+			// A result that cannot be read just now gets no thumbnail.
+			_ = withGrid(filepath.Join(j.Folder, name), func(g *grid) error {
+				if g.cost() > budget {
+					return nil
+				}
+				budget -= g.cost()
+				p, err := g.thumbnail()
+				if p.Job, p.Name = j.FullName(), name; err == nil {
+					found = append(found, p)
+				}
+				return err
+			})
+		}
+	}
+	return found
+}
+
+// someResults names files below a folder that may hold pictures, with short names first.
+func someResults(root string) (names []string) {
+	folders := []string{"."}
+	for i := 0; i < min(len(folders), foldersListed); i++ {
+		folder, err := os.Open(filepath.Join(root, folders[i]))
+		if err != nil {
+			continue
+		}
+		entries, _ := folder.ReadDir(entriesListed)
+		folder.Close()
+		for _, entry := range entries {
+			_, shown := palettes[extension(entry.Name())]
+			switch name := filepath.Join(folders[i], entry.Name()); {
+			case strings.HasPrefix(entry.Name(), "."):
+			case entry.IsDir():
+				folders = append(folders, name)
+			case entry.Type().IsRegular() && shown:
+				names = append(names, name)
+			}
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
+	return names
+}
+
+func extension(name string) string { return strings.ToLower(filepath.Ext(name)) }
+
+// spread takes up to n names at even steps, the first and the last among them.
+func spread(names []string, n int) []string {
+	if len(names) <= n {
+		return names
+	}
+	taken := make([]string, n)
+	for i := range taken {
+		taken[i] = names[i*(len(names)-1)/(n-1)]
+	}
+	return taken
+}

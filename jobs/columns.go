@@ -1,0 +1,20 @@
+package jobs
+
+// Column is one each name of a sweep, its own or inherited, for grouping tasks by its values.
+type Column struct {
+	Name     string
+	Len      int  // of its values
+	Files    bool // it is a glob
+	Position func(task int) int
+	Label    func(position int) string // the value as it stands in task names
+}
+
+// Columns returns the sweep's each names, sorted.
+func (s *Sweep) Columns() []Column {
+	columns := make([]Column, len(s.columns))
+	for i, c := range s.columns {
+		label := func(position int) string { return string(c.axis.appendLabel(nil, position, s.Job.files)) }
+		columns[i] = Column{c.axis.name, c.axis.length, c.axis.glob != nil, c.position, label}
+	}
+	return columns
+}
