@@ -165,6 +165,9 @@ func address(t *strict.Table, key string) string {
 		return ""
 	}
 	text, _ := t.Value(key).(string)
+	if _, err := strconv.Atoi(text); err == nil {
+		text = ":" + text
+	}
 	_, port, _ := net.SplitHostPort(text)
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		t.Mismatch(key, `an address with its port, such as "127.0.0.1:8080"`, t.Value(key))

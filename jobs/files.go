@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"clbatch/internal/fileid"
 )
 
 // files is where one job's paths start, where it may read, and which sources it did read.
@@ -48,13 +51,49 @@ func (f *files) allow(path string) error {
 	if len(f.roots) == 0 {
 		return nil
 	}
-	resolved := realPath(path)
+	return f.allowReal(path, realPath(path))
+}
+
+func (f *files) allowReal(path, resolved string) error {
 	for _, root := range f.roots {
 		if _, ok := below(root, resolved); ok {
 			return nil
 		}
 	}
 	return fmt.Errorf("%s leads outside the folders that this job may read (watch.dir and watch.read_roots)", path)
+}
+
+// open opens a file that allow has let through. A link may have been changed since, so it asks
+// Linux where the open file really is.
+func (f *files) open(path string) (fileid.File, fileid.ID, error) {
+	file, id, err := fileid.Open(path)
+	if err != nil || len(f.roots) == 0 {
+		return file, id, err
+	}
+	resolved, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(file.FD))
+	if err == nil {
+		err = f.allowReal(path, resolved)
+	}
+	if err != nil {
+		file.Close()
+	}
+	return file, id, err
+}
+
+// identify gives the ID of a file that the job may read. A worker reads no file with another ID,
+// so the roots hold there too.
+func (f *files) identify(path string) (fileid.ID, error) {
+	if len(f.roots) == 0 {
+		return fileid.Stat(path)
+	}
+	if err := f.allow(path); err != nil {
+		return fileid.ID{}, err
+	}
+	file, id, err := f.open(path)
+	if err == nil {
+		file.Close()
+	}
+	return id, err
 }
 
 // below returns path relative to dir, if it is dir or lies under it. Both are clean and absolute.

@@ -119,7 +119,7 @@ func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.He
 		}
 	}
 	buffer := &r.task.Buffers[b]
-	h, err := r.plan.headers.read(input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
+	h, err := r.plan.headers.read(fileid.Open, input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
 	return h, o, err
 }
 

@@ -21,9 +21,11 @@ type headerKey struct {
 	options string
 }
 
-func (c *headerCache) read(input Input, o array.ReadOptions, keep bool) (array.Header, error) {
+type opener func(path string) (fileid.File, fileid.ID, error)
+
+func (c *headerCache) read(open opener, input Input, o array.ReadOptions, keep bool) (array.Header, error) {
 	if !keep {
-		return readHeader(input.Path, o)
+		return readHeader(open, input.Path, o)
 	}
 	key := headerKey{input, fmt.Sprint(o)}
 	c.mu.Lock()
@@ -32,7 +34,7 @@ func (c *headerCache) read(input Input, o array.ReadOptions, keep bool) (array.H
 	if ok {
 		return h, nil
 	}
-	h, err := readHeader(input.Path, o)
+	h, err := readHeader(open, input.Path, o)
 	if err != nil {
 		return h, err
 	}
@@ -45,8 +47,8 @@ func (c *headerCache) read(input Input, o array.ReadOptions, keep bool) (array.H
 	return h, nil
 }
 
-func readHeader(path string, o array.ReadOptions) (array.Header, error) {
-	file, id, err := fileid.Open(path)
+func readHeader(open opener, path string, o array.ReadOptions) (array.Header, error) {
+	file, id, err := open(path)
 	if err != nil {
 		return array.Header{}, err
 	}

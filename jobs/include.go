@@ -68,7 +68,7 @@ func (x *expander) load(path string) (*cFile, error) {
 	if f := x.loaded[resolved]; f != nil {
 		return f, nil
 	}
-	text, err := strict.ReadFile(path, maxSourceSize)
+	text, err := strict.ReadWith(x.files.open, path, maxSourceSize)
 	if err != nil {
 		return nil, err
 	}
@@ -204,6 +204,9 @@ func (x *expander) include(f *cFile, line cLine) error {
 		return fmt.Errorf("%s: %w", place, err)
 	}
 	if path == "" {
+		if header[0] == '<' && len(x.branches) > 0 {
+			tried = nil // a host's header in a branch for the host: nobody should wait for it
+		}
 		for _, missing := range tried {
 			if !slices.Contains(x.files.missing, missing) {
 				x.files.missing = append(x.files.missing, missing)

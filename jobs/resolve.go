@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"clbatch/internal/fileid"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
 )
@@ -83,9 +82,7 @@ func (r *resolver) file(template *expr.Template) (input Input, err error) {
 		return input, err
 	}
 	input.Path = r.Job.files.abs(name)
-	if err = r.Job.files.allow(input.Path); err == nil {
-		input.ID, err = fileid.Stat(input.Path)
-	}
+	input.ID, err = r.Job.files.identify(input.Path)
 	return input, err
 }
 
@@ -255,5 +252,5 @@ func (r *resolver) inputHeader(b int) (h array.Header, err error) {
 	if spec.FromJob != "" {
 		return r.producedHeader(b)
 	}
-	return r.plan.headers.read(buffer.Inputs[0], buffer.Read, buffer.Shared)
+	return r.plan.headers.read(r.Job.files.open, buffer.Inputs[0], buffer.Read, buffer.Shared)
 }

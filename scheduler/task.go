@@ -169,6 +169,13 @@ func (s *Scheduler) Failed(id TaskID, err error) {
 	}
 }
 
+// FailedAgain answers Prepare for a task that is known to fail, and so gets no retries.
+func (s *Scheduler) FailedAgain(id TaskID, err error) {
+	if t := s.find(id, preparing); t != nil {
+		s.fail(t, err)
+	}
+}
+
 // Returned reports that a task was not run, or its result was discarded, through no fault of its own.
 func (s *Scheduler) Returned(id TaskID) {
 	if t := s.takeBack(id, onDevice, publishing); t != nil {

@@ -14,7 +14,6 @@ import (
 	"clbatch/devicepool"
 	"clbatch/internal/check"
 	"clbatch/internal/logging"
-	"clbatch/jobs"
 )
 
 func checkCommand() *cobra.Command {
@@ -36,7 +35,7 @@ func checkConfig(path string, set overrides, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	plan, err := loadPlan(config, set, jobs.PlanOptions{})
+	plan, err := loadPlan(config, set)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ func devicesCommand() *cobra.Command {
 		Short: "List the platforms and devices, and which would be used",
 		Args:  cobra.NoArgs,
 	}
+	cmd.AddCommand(pauseCommand(), resumeCommand())
 	path := configFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON list")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -19,13 +19,16 @@ func (o *overrides) addFlag(cmd *cobra.Command) {
 }
 
 // loadPlan parses and expands a config's own jobs.
-func loadPlan(config *configs.Config, set overrides, options jobs.PlanOptions) (*jobs.Plan, error) {
+func loadPlan(config *configs.Config, set overrides) (*jobs.Plan, error) {
 	list, err := loadJobs(config, set)
 	if err != nil {
 		return nil, err
 	}
-	options.Results, options.Following = config.Results, config.Watch.Dir != ""
-	return jobs.NewPlan(list, options)
+	return planJobs(config, list)
+}
+
+func planJobs(config *configs.Config, list []*jobs.Job) (*jobs.Plan, error) {
+	return jobs.NewPlan(list, jobs.PlanOptions{Results: config.Results, Following: config.Watch.Dir != ""})
 }
 
 func loadJobs(config *configs.Config, set overrides) ([]*jobs.Job, error) {

@@ -21,6 +21,7 @@ import (
 	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	"clbatch/internal/logging"
+	"clbatch/internal/service"
 	"clbatch/jobs"
 	"clbatch/storage"
 )
@@ -32,6 +33,7 @@ const gracePeriod = 30 * time.Second
 type run struct {
 	once, force, json bool
 	set               overrides
+	only              string // the job that retry asks for
 
 	config    *configs.Config
 	log       *logging.Log
@@ -93,7 +95,7 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 	if r.config, err = configs.Load(path); err != nil {
 		return err
 	}
-	if r.config.Watch.Dir != "" {
+	if r.config.Watch.Dir != "" && r.only == "" {
 		return r.serve(summary)
 	}
 	if r.once {
@@ -103,11 +105,14 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 	if err != nil {
 		return err
 	}
+	if r.only != "" {
+		list = service.Around(list, r.only)
+	}
 	// A batch's heap is mostly garbage, so a little more of it saves much collecting.
 	debug.SetGCPercent(200)
 	// Expanding a large sweep, reading its records and finding the devices each take a while, so
 	// they go side by side.
-	plan := sync.OnceValues(func() (*jobs.Plan, error) { return jobs.NewPlan(list, jobs.PlanOptions{Results: r.config.Results}) })
+	plan := sync.OnceValues(func() (*jobs.Plan, error) { return planJobs(r.config, list) })
 	go plan() //nolint:errcheck // asked again below
 	if err := r.start(); err != nil {
 		return err
@@ -126,16 +131,16 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 	if err := r.engine.Submit(batch); err != nil {
 		return exit{exitFailed, err}
 	}
-	r.later(func() { *summary = batch.Summary() })
-	r.steer(batch)
+	own, done := r.steer(batch)
+	r.later(func() { *summary = own.Summary() })
 	r.announceReady()
 	select {
-	case <-batch.Done():
+	case <-done:
 	case received := <-r.signals:
 		r.drain(received)
 		return exit{code: 128 + int(received.(syscall.Signal))}
 	}
-	switch s := batch.Summary(); {
+	switch s := own.Summary(); {
 	case s.Whole():
 		return nil
 	case s.Done == 0 && !r.isCluster() && len(r.engine.Live().Devices) == 0:

@@ -1,11 +1,15 @@
 package main
 
-import "errors"
+import "clbatch/internal/cluster"
 
 // startCluster lets other machines' devices join the engine.
 func (r *run) startCluster() error {
-	if r.isCluster() {
-		return errors.New("the cluster settings are not supported yet")
+	if !r.isCluster() {
+		return nil
 	}
-	return nil
+	coordinator, err := cluster.Coordinate(r.config, r.engine, r.log.Logger)
+	if err == nil {
+		r.later(coordinator.Close)
+	}
+	return err
 }

@@ -23,6 +23,9 @@ type Batch struct {
 	Plan  *jobs.Plan
 	Force bool // ignore earlier results
 
+	Earlier    map[string]Setbacks // by job, from the Results of a batch of the same jobs
+	Unreadable map[string]error    // by path: inputs whose tasks fail, such as those still being written
+
 	engine *Engine
 	began  time.Time
 	done   chan struct{}
@@ -72,6 +75,7 @@ type job struct {
 	folder    *storage.Folder
 	tasks     map[int]*task // prepared and not ended
 	counts    scheduler.Counts
+	setbacks  Setbacks
 	ended     bool
 	buildLogs map[string]bool // that have been shown
 }

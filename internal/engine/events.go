@@ -29,6 +29,7 @@ type TaskEvent struct {
 	Result *wire.Result   // nil unless a worker ended it
 	// BuildLog is set for the first of a job's tasks that fails with this log.
 	BuildLog string
+	Repeat   bool // an earlier batch ended it in the same way, and it was not run again
 }
 
 // Name is the task's name.

@@ -25,6 +25,9 @@ var taskLevels = map[scheduler.State]zerolog.Level{
 
 // TaskEnded implements Observer.
 func (l Logger) TaskEnded(t *TaskEvent) {
+	if t.Repeat {
+		return
+	}
 	line := l.Log.WithLevel(taskLevels[t.State])
 	if !line.Enabled() {
 		return

@@ -42,6 +42,9 @@ func (e *Engine) prepareOne(j *job, index int) prepared {
 	if t.reason = j.folder.Check(t.Name, t.key, t.each); t.reason == storage.Current {
 		return prepared{index: index}
 	}
+	if err := j.obstacle(t); err != nil {
+		return prepared{index: index, err: err}
+	}
 	if err := j.Resolve(planned); err != nil {
 		return prepared{index: index, err: err}
 	}
@@ -67,6 +70,8 @@ func (e *Engine) acceptPrepared(j *job, answers []prepared) {
 		id := scheduler.TaskID{Job: j.id, Index: a.index}
 		switch {
 		case j.ended:
+		case a.err != nil && j.repeats(j.Name(a.index), a.err):
+			e.scheduler.FailedAgain(id, a.err)
 		case a.err != nil:
 			e.scheduler.Failed(id, a.err)
 		case a.task == nil:

@@ -43,12 +43,14 @@ func (r runner) Restart(device string) { r.devices[device].worker.Kill() }
 func (r runner) Ended(id scheduler.TaskID, o scheduler.Outcome) {
 	j := r.jobs[id.Job]
 	event := TaskEvent{Batch: j.batch, Sweep: j.Sweep, Index: id.Index, Outcome: o}
-	if t := j.tasks[id.Index]; t != nil {
+	t := j.tasks[id.Index]
+	if t != nil {
 		event.Task, event.Reason, event.Result = t.Task, t.reason, t.result
 		delete(j.tasks, id.Index)
 	}
 	if o.State == scheduler.Failed || o.State == scheduler.Blocked {
 		j.folder.Forget(event.Name())
+		event.Repeat = j.noteSetback(event.Name(), t, o.Err)
 		if log := buildLogOf(o.Err); log != "" && !j.buildLogs[log] {
 			j.buildLogs[log], event.BuildLog = true, log
 		}

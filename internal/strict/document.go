@@ -25,8 +25,11 @@ type document struct {
 }
 
 // ReadFile reads a regular file of at most limit bytes.
-func ReadFile(path string, limit int64) ([]byte, error) {
-	file, id, err := fileid.Open(path)
+func ReadFile(path string, limit int64) ([]byte, error) { return ReadWith(fileid.Open, path, limit) }
+
+// ReadWith is ReadFile with another way to open the file.
+func ReadWith(open func(string) (fileid.File, fileid.ID, error), path string, limit int64) ([]byte, error) {
+	file, id, err := open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"clbatch/configs"
+	"clbatch/internal/control"
+	"clbatch/internal/inbox"
+	"clbatch/internal/logging"
+	"clbatch/internal/service"
+)
+
+func init() { commands = append(commands, cancelCommand) }
+
+func cancelCommand() *cobra.Command {
+	return steering(&cobra.Command{
+		Use:   "cancel JOB",
+		Short: "Stop a job or a submission, running kernels too",
+		Long: `Stop a job or a submission, running kernels too. Finished results stay, and what depends on it is blocked.
+
+JOB is a job of the config, a submission, or SUBMISSION/JOB.`,
+		Args: one("a job or a submission"),
+	}, service.Cancel, func(config *configs.Config, name string, asJSON bool) error {
+		why := "clbatch is not running"
+		switch submission, place := findSubmission(config, name); place {
+		case inbox.Running:
+			why += "; to keep it from going on at the next start, remove " + inbox.At(config.Watch.Dir).JobFile(place, submission)
+		case "":
+			if err := checkJobName(config, name); err != nil {
+				return err
+			}
+		}
+		return printAnswer(service.NothingToCancel(name, why), nil, asJSON)
+	})
+}
+
+// steering makes cmd send its argument to the running clbatch. If there is none, it calls alone.
+func steering(cmd *cobra.Command, command string, alone func(config *configs.Config, name string, asJSON bool) error) *cobra.Command {
+	path := configFlag(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print the answer as one JSON object")
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		config, err := configs.Load(*path)
+		if err != nil {
+			return err
+		}
+		answer, err := control.Call[service.Answer](config.State, command, args[0])
+		if errors.Is(err, control.ErrNotRunning) && alone != nil {
+			return alone(config, args[0], *asJSON)
+		}
+		return printAnswer(answer, err, *asJSON)
+	}
+	return cmd
+}
+
+func printAnswer(answer service.Answer, err error, asJSON bool) error {
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(answer)
+	}
+	_, err = fmt.Println(logging.Printable(answer.Message))
+	return err
+}
+
+// findSubmission looks in the watch folder for SUBMISSION or SUBMISSION/JOB. The place is empty if it is not there.
+func findSubmission(config *configs.Config, target string) (name string, place inbox.Place) {
+	if name, _, _ = strings.Cut(target, "/"); config.Watch.Dir != "" {
+		place, _ = inbox.At(config.Watch.Dir).Find(name)
+	}
+	return name, place
+}
+
+func checkJobName(config *configs.Config, name string) error {
+	list, err := loadJobs(config, nil)
+	if names := service.Names(list); err == nil && !slices.Contains(names, name) {
+		return service.Unknown(name, names)
+	}
+	return err
+}

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"clbatch/internal/service"
+)
+
+func pauseCommand() *cobra.Command {
+	return steering(&cobra.Command{
+		Use:   "pause ID",
+		Short: "Give a device no more work, until it is resumed or the run ends",
+		Args:  one("a device's id"),
+	}, service.Pause, nil)
+}
+
+func resumeCommand() *cobra.Command {
+	return steering(&cobra.Command{
+		Use:   "resume ID",
+		Short: "Give a paused device work again",
+		Args:  one("a device's id"),
+	}, service.Resume, nil)
+}

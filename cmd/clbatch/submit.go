@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"clbatch/configs"
+	"clbatch/internal/control"
+	"clbatch/internal/inbox"
+	"clbatch/internal/logging"
+	"clbatch/internal/service"
+	"clbatch/internal/strict"
+)
+
+func init() { commands = append(commands, submitCommand) }
+
+func submitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "submit JOBFILE",
+		Short: "Hand a job file to the service",
+		Long: `Hand a copy of a job file to the service. Its relative paths still start at the original's folder,
+and what it reads must be under watch.dir or watch.read_roots.
+
+If the service is not running, the copy is left in the watch folder for its next start.`,
+		Example:           "  clbatch submit scan7.toml --wait -c /etc/clbatch/config.toml",
+		Args:              one("the job file"),
+		ValidArgsFunction: tomlFiles,
+	}
+	path := configFlag(cmd)
+	wait := cmd.Flags().Bool("wait", false, "wait for its end, and exit as run would")
+	asJSON := cmd.Flags().Bool("json", false, "print one JSON object: with --wait, the receipt")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		config, err := configs.Load(*path)
+		if err != nil {
+			return err
+		}
+		file, err := readSubmission(config, args[0])
+		if err != nil {
+			return err
+		}
+		name, err := control.Call[string](config.State, service.Submit, file)
+		switch down := errors.Is(err, control.ErrNotRunning); {
+		case down && *wait:
+			return fmt.Errorf("%w, so nothing was submitted; start it, or leave out --wait", err)
+		case down:
+			left, err := inbox.At(config.Watch.Dir).Leave(file.Name, file.Text)
+			return printAnswer(service.Answer{Changed: true, Message: "the service is not running; it will find " + left + " when it starts"}, err, *asJSON)
+		case err == nil && *wait:
+			return awaitReceipt(config, name, *asJSON)
+		}
+		message := fmt.Sprintf("submitted as %s; its results go to %s", name, filepath.Join(config.Results, name))
+		return printAnswer(service.Answer{Name: name, Changed: true, Message: message}, err, *asJSON)
+	}
+	return cmd
+}
+
+// readSubmission reads a job file, and refuses at once what the service would.
+func readSubmission(config *configs.Config, path string) (file service.JobFile, err error) {
+	if config.Watch.Dir == "" {
+		return file, fmt.Errorf("%s sets no watch.dir, so there is no service to submit to; name its config with -c, or use clbatch run", config.Path)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return file, err
+	}
+	text, err := strict.ReadFile(path, strict.MaxSize)
+	if err != nil {
+		return file, err
+	}
+	if inbox.At(config.Watch.Dir).Takes(path) {
+		return file, fmt.Errorf("%s is in the watch folder, so it runs without being submitted", path)
+	}
+	file = service.JobFile{Name: filepath.Base(path), Text: inbox.WithOrigin(text, filepath.Dir(path))}
+	awaited, err := service.Vet(config, path, file.Text)
+	if awaited != nil {
+		fmt.Fprintf(os.Stderr, "clbatch: it will wait up to %v for a file: %s\n", config.Watch.InputWait, logging.Printable(awaited.Error()))
+	}
+	return file, err
+}
+
+func awaitReceipt(config *configs.Config, name string, asJSON bool) error {
+	receipt, err := control.Call[service.Receipt](config.State, service.Wait, name)
+	if err != nil {
+		return exit{exitFailed, fmt.Errorf("waiting for %s: %w", name, err)}
+	}
+	if asJSON {
+		err = printJSON(receipt)
+	} else if receipt.Error == "" {
+		for _, failure := range receipt.Failures {
+			fmt.Fprintln(os.Stderr, logging.Printable(failure.Task+" failed: "+failure.Error))
+		}
+		fmt.Println(logging.Printable(fmt.Sprintf("%s: %d done, %d cached, %d failed, %d blocked, %d cancelled; its results are in %s",
+			name, receipt.Done, receipt.Cached, receipt.Failed, receipt.Blocked, receipt.Cancelled, receipt.Results)))
+	}
+	switch {
+	case receipt.Refused():
+		return errors.New(receipt.Error)
+	case receipt.Error != "":
+		return exit{exitFailed, errors.New(name + " was " + receipt.Error)}
+	case !receipt.Whole():
+		return exit{code: exitFailed}
+	}
+	return err
+}

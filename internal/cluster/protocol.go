@@ -1,0 +1,133 @@
+// Package cluster lends the devices of other machines to one run, over NATS JetStream.
+//
+// The run is the coordinator, and each other machine has an agent. One stay of an agent is a life:
+// it has its own link and its own cache, and nothing that it sends counts once it has ended. The
+// coordinator decides what travels and what the cache holds, so an agent can ask for nothing.
+package cluster
+
+import (
+	"time"
+
+	"clbatch/configs"
+	"clbatch/devicepool/wire"
+	"clbatch/jobs"
+	"clbatch/scheduler"
+)
+
+// protocol changes whenever a delivery or a dispatch changes its form or meaning, jobs included.
+const protocol = 1
+
+// joinSubject takes a hello and answers with a welcome. Those are JSON, so that every version reads them.
+const joinSubject = "clbatch.join"
+
+type hello struct {
+	Protocol int
+	Name     string
+	Cache    int64 // bytes
+}
+
+type welcome struct {
+	Life    string
+	Memory  configs.Memory
+	Now     time.Time
+	Refusal string
+	Final   bool // asking again will not help
+
+	ahead time.Duration // of the agent's clock, as the agent works it out from Now
+}
+
+// delivery goes to an agent, and is carried out in the order of the fields.
+type delivery struct {
+	Drop   []fileNumber
+	Pieces []inputPiece
+	Orders map[workerNumber]*orders
+}
+
+// fileNumber names a file in an agent's cache. The coordinator counts the inputs that it sends
+// upwards from 1, and the agent the outputs that it keeps downwards from -1.
+type fileNumber int64
+
+// inPlace stands for a file in a shared folder.
+const inPlace fileNumber = 0
+
+// workerNumber names one worker process of one life. The agent counts them from 1.
+type workerNumber int
+
+type inputPiece struct {
+	File      fileNumber
+	Extension string
+	Data      []byte
+	Last      bool
+}
+
+type orders struct {
+	wire.Orders                // a job has no Staging unless its results folder is shared
+	Files       [][]fileNumber // for each of Tasks, in the order of inputsOf
+	Kill        bool
+}
+
+// dispatch goes to the coordinator.
+type dispatch struct{ Notes []note }
+
+// note is one event of one worker. Besides Worker it has one field set.
+type note struct {
+	Worker   workerNumber
+	Added    *added
+	Replaces workerNumber // a lost worker, whose device is up again
+	Parked   []wire.TaskID
+	Piece    *outputPiece
+	Ended    *ended
+	Lost     *lost
+	SetAside string
+	Removed  bool
+}
+
+type added struct {
+	Device wire.Device
+	Memory int64
+}
+
+// outputPiece is part of an output. A task's pieces come in order, just before it has Ended.
+type outputPiece struct {
+	Task   wire.TaskID
+	Name   string
+	Data   []byte
+	Last   bool
+	Kept   fileNumber // on the last piece, if the agent keeps the file for a next job
+	Staged string     // in place of Data: where it lies, below the life's part of a shared staging folder
+}
+
+type ended struct {
+	Result wire.Result   // without Outputs
+	Cost   time.Duration // 0 if it never left the device
+}
+
+type lost struct {
+	Left  []wire.Left // tasks whose results had yet to come
+	Cause scheduler.Cause
+	Error string
+	Task  *scheduler.TaskID
+}
+
+// inputsOf lists the files that a task reads.
+func inputsOf(t *jobs.Task) (inputs []*jobs.Input) {
+	for _, b := range t.Buffers {
+		for i := range b.Inputs {
+			inputs = append(inputs, &b.Inputs[i])
+		}
+		if b.Expect != nil {
+			inputs = append(inputs, b.Expect)
+		}
+	}
+	return inputs
+}
+
+// isWanted reports whether a next job takes the task's output of that name.
+func isWanted(t *jobs.Task, name string) bool {
+	for _, b := range t.Buffers {
+		if b.Wanted && b.Write == name {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,169 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrUnsettled is the error for a file that has changed lately, or that a writer has open.
+var ErrUnsettled = errors.New("is still being written")
+
+const (
+	rescanEvery = 5 * time.Second // for changes that bring no event
+	rescanLimit = 2 * time.Minute
+	recheckOpen = time.Second
+)
+
+// stamp is one version of one file.
+type stamp struct {
+	device, inode      uint64
+	size, mtime, ctime int64
+}
+
+func stampOf(st *unix.Stat_t) stamp {
+	return stamp{st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}
+}
+
+type sighting struct {
+	stamp
+	since   time.Time // unchanged at least from then on
+	settled bool
+}
+
+// Settler tells which files have settled, over repeated surveys. It is for one goroutine.
+type Settler struct {
+	watcher *Watcher
+	wake    chan struct{}
+	local   map[uint64]bool // by device
+
+	settle        time.Duration
+	seen, earlier map[string]sighting // in this survey, and in the one before
+	folders       map[string]watchID
+	version       uint64
+	due           time.Time // when an unsettled file is worth another look
+	cost          time.Duration
+}
+
+// Settler returns a Settler, which must be closed.
+func (w *Watcher) Settler() *Settler {
+	return &Settler{watcher: w, wake: make(chan struct{}, 1), local: map[uint64]bool{}}
+}
+
+// Survey calls look, which checks files. Files and folders that it leaves out are forgotten.
+func (s *Settler) Survey(settle time.Duration, look func()) {
+	began, watched := time.Now(), s.folders
+	s.earlier, s.seen, s.folders = s.seen, map[string]sighting{}, map[string]watchID{}
+	s.settle, s.version, s.due = settle, 0, time.Time{}
+	look()
+	s.watcher.release(s, watched)
+	s.earlier, s.cost = nil, time.Since(began)
+}
+
+// Close ends its watches.
+func (s *Settler) Close() { s.Survey(0, func() {}) }
+
+// Watch makes a change in a folder end Pause.
+func (s *Settler) Watch(folder string) {
+	if _, known := s.folders[folder]; !known {
+		s.folders[folder] = s.watcher.add(s, folder)
+	}
+}
+
+// Check returns nil if a file has settled, and else ErrUnsettled or why it cannot be looked at.
+func (s *Settler) Check(path string) error {
+	_, err := s.check(path, unix.Stat)
+	return err
+}
+
+var versionSeed = maphash.MakeSeed()
+
+func (s *Settler) check(path string, stat func(string, *unix.Stat_t) error) (stamp, error) {
+	now, again := s.seen[path]
+	if !again {
+		s.Watch(filepath.Dir(path))
+		var st unix.Stat_t
+		if err := stat(path, &st); err != nil {
+			return stamp{}, &fs.PathError{Op: "read", Path: path, Err: err}
+		}
+		now = s.sight(path, &st)
+		if s.seen[path] = now; now.settled {
+			s.version += maphash.String(versionSeed, path) ^ maphash.Comparable(versionSeed, now.stamp)
+		}
+	}
+	if !now.settled {
+		return stamp{}, fmt.Errorf("%s %w", path, ErrUnsettled)
+	}
+	return now.stamp, nil
+}
+
+func (s *Settler) sight(path string, st *unix.Stat_t) sighting {
+	seen, now := s.earlier[path], time.Now()
+	if seen.stamp != stampOf(st) {
+		seen = sighting{stamp: stampOf(st), since: now}
+		// Another machine's clock says nothing about a file's age, so there it has to be seen unchanged.
+		if age := now.Sub(time.Unix(0, seen.ctime)); age > 0 && s.isLocal(path, st.Dev) {
+			seen.since = now.Add(-age)
+		}
+	}
+	switch due := seen.since.Add(s.settle); {
+	case seen.settled:
+	case due.After(now):
+		s.lookAgain(due)
+	case st.Mode&unix.S_IFMT == unix.S_IFREG && s.hasWriter(path, st.Dev):
+		s.lookAgain(now.Add(recheckOpen))
+	default:
+		// A writer may have added its last and closed since the file was looked at.
+		var after unix.Stat_t
+		if seen.settled = st.Mode&unix.S_IFMT != unix.S_IFREG || unix.Stat(path, &after) == nil && stampOf(&after) == seen.stamp; !seen.settled {
+			s.lookAgain(now)
+		}
+	}
+	return seen
+}
+
+func (s *Settler) lookAgain(at time.Time) {
+	if s.due.IsZero() || at.Before(s.due) {
+		s.due = at
+	}
+}
+
+// Version is the same after two surveys that found the same settled files.
+func (s *Settler) Version() uint64 { return s.version }
+
+// Unsettled reports whether the last survey met a file that had not settled.
+func (s *Settler) Unsettled() bool { return !s.due.IsZero() }
+
+// Wake ends Pause. Any goroutine may call it.
+func (s *Settler) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Pause waits until another survey is due, and reports false if ctx ended first. The longer a
+// survey takes, the rarer they are.
+func (s *Settler) Pause(ctx context.Context) bool {
+	rest := min(max(3*s.cost, 10*time.Millisecond), rescanEvery)
+	next := time.Now().Add(min(max(200*s.cost, rescanEvery), rescanLimit))
+	if s.Unsettled() && s.due.Before(next) {
+		next = s.due
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(rest):
+	}
+	select {
+	case <-ctx.Done():
+	case <-s.wake:
+	case <-time.After(time.Until(next)):
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,72 @@
+package service
+
+import (
+	"slices"
+
+	"clbatch/jobs"
+)
+
+// graph leads from each job's name to others.
+type graph map[string][]string
+
+func graphsOf(list []*jobs.Job) (upstream, downstream graph) {
+	upstream, downstream = graph{}, graph{}
+	for _, j := range list {
+		needs := slices.Clone(j.Needs)
+		for _, b := range j.Buffers {
+			if b.FromJob != "" {
+				needs = append(needs, b.FromJob)
+			}
+		}
+		upstream[j.Name] = needs
+		for _, name := range needs {
+			downstream[name] = append(downstream[name], j.Name)
+		}
+	}
+	return upstream, downstream
+}
+
+// reach returns the names, and all that the graphs lead to from them.
+func reach(names []string, graphs ...graph) map[string]bool {
+	reached := map[string]bool{}
+	for todo := slices.Clone(names); len(todo) > 0; todo = todo[1:] {
+		if name := todo[0]; !reached[name] {
+			reached[name] = true
+			for _, g := range graphs {
+				todo = append(todo, g[name]...)
+			}
+		}
+	}
+	return reached
+}
+
+func only(list []*jobs.Job, keep func(name string) bool) []*jobs.Job {
+	return slices.DeleteFunc(slices.Clone(list), func(j *jobs.Job) bool { return !keep(j.Name) })
+}
+
+// Names returns the jobs' names.
+func Names(list []*jobs.Job) (names []string) {
+	for _, j := range list {
+		names = append(names, j.Name)
+	}
+	return names
+}
+
+// Around returns a job, what depends on it, and all that those need.
+func Around(list []*jobs.Job, name string) []*jobs.Job {
+	upstream, downstream := graphsOf(list)
+	after := reach([]string{name}, downstream)
+	needed := reach(Names(only(list, func(name string) bool { return after[name] })), upstream)
+	return only(list, func(name string) bool { return needed[name] })
+}
+
+// families splits jobs into groups that have nothing to do with one another.
+func families(list []*jobs.Job) (groups [][]*jobs.Job) {
+	upstream, downstream := graphsOf(list)
+	for len(list) > 0 {
+		related := reach([]string{list[0].Name}, upstream, downstream)
+		groups = append(groups, only(list, func(name string) bool { return related[name] }))
+		list = only(list, func(name string) bool { return !related[name] })
+	}
+	return groups
+}

@@ -1,0 +1,319 @@
+// Package service keeps clbatch at work unattended: it runs the files dropped in the watch folder
+// and the config's standing jobs, and answers the commands that steer them.
+package service
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"clbatch/configs"
+	"clbatch/internal/engine"
+	"clbatch/internal/inbox"
+	"clbatch/jobs"
+	"clbatch/scheduler"
+)
+
+const (
+	// A burst of small submissions is let in so many at a time, which is enough to share their syncs.
+	// One that takes longer than placeTime goes on without its place.
+	places    = 128
+	placeTime = time.Second
+
+	idleAfter = 2 * time.Second // without submissions; then memory goes back to the system
+	closeTime = 5 * time.Second
+)
+
+// Options configure a Service.
+type Options struct {
+	Engine *engine.Engine
+	Log    zerolog.Logger
+	Once   bool // end when the watch folder is empty
+	Force  bool // the config's own jobs ignore earlier results
+}
+
+// Service runs a watch folder.
+type Service struct {
+	Options
+	own     *OwnJobs
+	config  atomic.Pointer[configs.Config]
+	inbox   *inbox.Inbox
+	lock    *os.File
+	watcher *inbox.Watcher
+	scanner *inbox.Settler
+	places  chan struct{}
+	queued  chan struct{}
+	idle    *time.Timer
+	workers sync.WaitGroup
+
+	taking, running context.Context // ended by Stop, and by Close
+	stop, close     context.CancelFunc
+
+	claiming sync.RWMutex // shared while a submission enters or leaves Running
+
+	mu           sync.Mutex
+	active       map[string]*submission
+	queue        []*submission
+	summary      engine.Summary
+	done, failed int
+}
+
+// Open takes charge of the watch folder and finds the submissions that an earlier process left.
+func Open(config *configs.Config, o Options) (*Service, error) {
+	s := &Service{
+		Options: o, inbox: inbox.At(config.Watch.Dir), active: map[string]*submission{},
+		places: make(chan struct{}, places), queued: make(chan struct{}, 1),
+	}
+	s.config.Store(config)
+	var left []string
+	var err error
+	if s.lock, err = s.inbox.Own(); err == nil {
+		left, err = s.inbox.Resume()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("watch.dir: %w", err)
+	}
+	if s.watcher, err = inbox.NewWatcher(); err != nil {
+		s.Log.Warn().Str("event", "no_events").Msgf("%v; drops are found by the timer alone", err)
+	}
+	s.running, s.close = context.WithCancel(context.Background())
+	s.taking, s.stop = context.WithCancel(s.running)
+	s.own, s.scanner = newOwnJobs(s.running, o.Engine, o.Log), s.watcher.Settler()
+	s.idle = time.AfterFunc(idleAfter, s.rest)
+	s.enqueue(left...)
+	return s, nil
+}
+
+// Configure applies a config's watch settings and its own jobs, which load parses. If they have a
+// mistake, nothing changes.
+func (s *Service) Configure(config *configs.Config, load Load) error {
+	list, err := load()
+	if err != nil {
+		return err
+	}
+	if _, err := jobs.NewPlan(list, jobs.PlanOptions{Results: config.Results, Following: true}); err != nil {
+		return err
+	}
+	s.claiming.Lock()
+	defer s.claiming.Unlock()
+	for _, j := range list {
+		if place, used := s.inbox.Find(j.Name); used {
+			return fmt.Errorf("%s: job %q would share its results folder with the submission %s; rename the job",
+				j.File, j.Name, s.inbox.JobFile(place, j.Name))
+		}
+	}
+	s.config.Store(config)
+	s.own.stand(s.taking, list, load, standing{config, s.watcher, s.Once, s.Force})
+	s.Force = false
+	s.scanner.Wake()
+	return nil
+}
+
+// Start takes submissions until Stop. With Once, the channel is closed when there is nothing left to do.
+func (s *Service) Start() <-chan struct{} {
+	emptied := make(chan struct{})
+	s.workers.Go(s.admit)
+	s.workers.Go(func() {
+		if s.scan() {
+			s.own.wait()
+			close(emptied)
+		}
+	})
+	return emptied
+}
+
+// scan claims what is dropped. It reports true if Once is set and all of that has ended.
+func (s *Service) scan() bool {
+	defer s.scanner.Close()
+	var problems map[string]error
+	for began := time.Now(); ; {
+		watch := s.config.Load().Watch
+		var drops []inbox.Drop
+		var unsettled []string
+		var err error
+		s.scanner.Survey(watch.Settle, func() { drops, unsettled, err = s.inbox.Scan(s.scanner) })
+
+		s.claiming.RLock()
+		names, found := s.inbox.Claim(drops, s.reserved)
+		s.enqueue(names...)
+		s.claiming.RUnlock()
+		if err != nil {
+			found[watch.Dir] = err
+		}
+		for file, problem := range found {
+			if problems[file] == nil {
+				s.Log.Error().Str("event", "inbox_problem").Msgf("watch.dir: %v", problem)
+			}
+		}
+		problems = found
+
+		if s.Once && s.Counts().Active == 0 && len(names) == 0 && (len(unsettled) == 0 || time.Since(began) > watch.Settle+watch.InputWait) {
+			s.leave(unsettled, problems)
+			return true
+		}
+		if !s.scanner.Pause(s.taking) {
+			return false
+		}
+	}
+}
+
+// leave accounts for the drops that a run with Once could not take.
+func (s *Service) leave(unsettled []string, problems map[string]error) {
+	for _, file := range unsettled {
+		s.Log.Warn().Str("event", "drop_left").Msgf("%s %v, so it is left for the next run", file, inbox.ErrUnsettled)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for file, problem := range problems {
+		s.summary.Failures = append(s.summary.Failures, engine.Failure{Job: file, Error: problem.Error()})
+	}
+}
+
+// reserved reports whether something other than a submission has the name.
+func (s *Service) reserved(name string) bool {
+	_, err := os.Lstat(filepath.Join(s.config.Load().Results, name))
+	return err == nil || s.own.has(name) || s.find(name) != nil
+}
+
+func (s *Service) find(name string) *submission {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.active[name]
+}
+
+func (s *Service) enqueue(names ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range names {
+		sub := &submission{name: name, cancelled: make(chan struct{}), ended: make(chan struct{})}
+		s.active[name], s.queue = sub, append(s.queue, sub)
+	}
+	select {
+	case s.queued <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Service) admit() {
+	for {
+		select {
+		case <-s.queued:
+		case <-s.taking.Done():
+			return
+		}
+		s.mu.Lock()
+		queue := s.queue
+		s.queue = nil
+		s.mu.Unlock()
+		for _, sub := range queue {
+			select {
+			case s.places <- struct{}{}:
+			case <-s.taking.Done():
+				return
+			}
+			leavePlace := sync.OnceFunc(func() { <-s.places })
+			overtime := time.AfterFunc(placeTime, leavePlace)
+			s.workers.Go(func() {
+				defer overtime.Stop()
+				defer leavePlace()
+				s.run(sub, leavePlace)
+			})
+		}
+	}
+}
+
+// rest gives back the memory of a burst.
+func (s *Service) rest() {
+	s.mu.Lock()
+	idle := len(s.active) == 0
+	if idle {
+		s.active = map[string]*submission{} // maps never shrink
+	}
+	s.mu.Unlock()
+	if idle {
+		debug.FreeOSMemory()
+	}
+}
+
+// Counts are the submissions since the start.
+type Counts struct{ Active, Done, Failed int }
+
+// Counts counts the submissions.
+func (s *Service) Counts() Counts {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return Counts{len(s.active), s.done, s.failed}
+}
+
+// Summary adds up the config's own jobs and the submissions that have ended.
+func (s *Service) Summary() engine.Summary {
+	total := s.own.Summary()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	add(&total, s.summary)
+	return total
+}
+
+// Stop takes no more work. What has been claimed goes on at the next start.
+func (s *Service) Stop() { s.stop() }
+
+// Close files the submissions whose last task has ended, and leaves the rest. The engine is still running.
+func (s *Service) Close() {
+	s.stop()
+	deadline, cancel := context.WithTimeout(context.Background(), closeTime)
+	defer cancel()
+	busy := map[*engine.Batch]bool{}
+	for _, j := range s.Engine.Live().Jobs {
+		busy[j.Batch] = busy[j.Batch] || j.Counts[scheduler.Waiting]+j.Counts[scheduler.Ready]+j.Counts[scheduler.Running] > 0
+	}
+	for batch, unfinished := range busy {
+		if !unfinished {
+			await(deadline, batch.Done())
+		}
+	}
+	s.close()
+	left := make(chan struct{})
+	go func() {
+		s.workers.Wait()
+		close(left)
+	}()
+	await(deadline, left) // one may hang on a file server that is gone
+	s.idle.Stop()
+	s.watcher.Close()
+	s.lock.Close()
+}
+
+// await waits for a channel to be closed, and reports false if ctx ended first.
+func await(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	return closed(done)
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

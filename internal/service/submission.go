@@ -1,0 +1,208 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"clbatch/internal/engine"
+	"clbatch/internal/inbox"
+)
+
+var errCancelled = errors.New("cancelled before it started")
+
+// Receipt is how a submission ended.
+type Receipt struct {
+	engine.Summary
+	Results string `json:"results"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Refused reports whether the job file itself was at fault.
+func (r Receipt) Refused() bool { return r.Error != "" && r.Error != errCancelled.Error() }
+
+func (r Receipt) whole() bool { return r.Error == "" && r.Whole() }
+
+// submission is a job file in Running.
+type submission struct {
+	name      string
+	cancelled chan struct{}
+	ended     chan struct{} // closed when its receipt is in place
+
+	mu       sync.Mutex
+	started  bool
+	batch    *engine.Batch // while it is with the engine
+	again    bool          // a retry was asked for meanwhile
+	finished bool          // too late to cancel or retry
+}
+
+// run takes a submission to its receipt, unless the service stops first or it has been run already.
+// It calls waiting before any long wait for files.
+func (s *Service) run(sub *submission, waiting func()) {
+	sub.mu.Lock()
+	started := sub.started
+	sub.started = true
+	sub.mu.Unlock()
+	if started {
+		return
+	}
+	s.Log.Debug().Str("event", "submission_started").Str("submission", sub.name).Msgf("took %s", sub.name)
+	for {
+		receipt, ended := s.attempt(sub, waiting)
+		if !ended {
+			return
+		}
+		sub.mu.Lock()
+		again := sub.again && !receipt.whole() && !closed(sub.cancelled)
+		sub.batch, sub.again, sub.finished = nil, false, !again
+		sub.mu.Unlock()
+		if !again {
+			s.finish(sub, receipt)
+			return
+		}
+	}
+}
+
+func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, ended bool) {
+	began := time.Now()
+	receipt = Receipt{Summary: emptySummary(), Results: filepath.Join(s.config.Load().Results, sub.name)}
+	batch, err := s.awaitFiles(sub, waiting)
+	if closed(sub.cancelled) {
+		err = errCancelled
+	} else if s.taking.Err() != nil {
+		return receipt, false
+	}
+	if err == nil {
+		err = s.Engine.Submit(batch)
+	}
+	if err != nil {
+		receipt.Error, receipt.Seconds = err.Error(), time.Since(began).Seconds()
+		return receipt, s.running.Err() == nil
+	}
+	sub.mu.Lock()
+	sub.batch = batch
+	sub.mu.Unlock()
+	select {
+	case <-sub.cancelled:
+		batch.Cancel("")
+	case <-batch.Done():
+	case <-s.running.Done():
+	}
+	ended = await(s.running, batch.Done())
+	receipt.Summary = batch.Summary()
+	return receipt, ended
+}
+
+// awaitFiles plans a submission again and again, until its files are there and have settled, or it
+// has waited long enough.
+func (s *Service) awaitFiles(sub *submission, waiting func()) (*engine.Batch, error) {
+	if closed(sub.cancelled) {
+		return nil, errCancelled
+	}
+	text, err := s.inbox.Text(sub.name)
+	if err != nil {
+		return nil, err
+	}
+	settler := s.watcher.Settler()
+	defer settler.Close()
+	var ctx context.Context
+	for began := time.Now(); ; {
+		config := s.config.Load()
+		waited := time.Since(began)
+		var found survey
+		settler.Survey(config.Watch.Settle, func() {
+			settler.Watch(s.inbox.Origin(text))
+			found = surveyDrop(config, s.inbox.JobFile(inbox.Dropped, sub.name), sub.name, text, settler.Check)
+		})
+		// A file that is only young gets its time to settle, however short the wait.
+		patience := config.Watch.InputWait
+		if settler.Unsettled() {
+			patience = max(patience, config.Watch.Settle)
+		}
+		switch {
+		case found.awaited == nil:
+			return found.batch(sub.name), found.err
+		case waited >= patience && found.err != nil:
+			return nil, fmt.Errorf("%w (waited %v, as watch.input_wait says)", found.err, patience)
+		case waited >= patience:
+			return found.batch(sub.name), nil
+		case ctx == nil:
+			waiting()
+			s.Log.Info().Str("event", "submission_waiting").Str("submission", sub.name).
+				Msgf("%s waits up to %v: %v", sub.name, patience, found.awaited)
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithCancel(s.taking)
+			defer cancel()
+			go func() {
+				await(ctx, sub.cancelled)
+				cancel()
+			}()
+		}
+		// Thousands may be waiting, and every event in the folder wakes them all.
+		pause, cancel := context.WithDeadline(ctx, began.Add(patience))
+		_ = sleep(pause, min(max(waited/4, 50*time.Millisecond), 5*time.Second)) && settler.Pause(pause)
+		if cancel(); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// finish files the submission. It keeps trying, as a full disk may be emptied.
+func (s *Service) finish(sub *submission, receipt Receipt) {
+	end := inbox.Failed
+	if receipt.whole() {
+		end = inbox.Done
+	}
+	text, _ := json.MarshalIndent(receipt, "", "  ") // it holds only texts and finite numbers
+	for first := true; ; first = false {
+		err := s.inbox.Finish(sub.name, end, append(text, '\n'))
+		if err == nil {
+			break
+		}
+		if first {
+			s.Log.Error().Str("event", "inbox_problem").Str("submission", sub.name).
+				Msgf("%s has ended, but cannot be filed; trying again: %v", sub.name, err)
+		}
+		if !sleep(s.running, 5*time.Second) {
+			return
+		}
+	}
+	if end == inbox.Done || receipt.Error == "" && receipt.Done+receipt.Cached == 0 {
+		s.Engine.Store.DropFolders(receipt.Results) // the records of others spare a retry its finished tasks
+	}
+	s.account(sub, receipt)
+	close(sub.ended)
+}
+
+func (s *Service) account(sub *submission, receipt Receipt) {
+	line, message := s.Log.Info().Str("event", "submission_done"), sub.name+" is done; its results are in "+receipt.Results
+	if receipt.Error != "" {
+		receipt.Failures = []engine.Failure{{Job: sub.name, Error: receipt.Error}}
+		line, message = s.Log.Error().Str("event", "submission_failed"), sub.name+" did not run: "+receipt.Error
+	} else if !receipt.Whole() {
+		line, message = s.Log.Error().Str("event", "submission_failed"), sub.name+" failed; its receipt is in "+filepath.Join(s.inbox.Dir, string(inbox.Failed))
+		for i := range receipt.Failures {
+			receipt.Failures[i].Job = sub.name + "/" + receipt.Failures[i].Job
+		}
+	}
+	line.Str("submission", sub.name).Msg(message)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	add(&s.summary, receipt.Summary)
+	if receipt.whole() {
+		s.done++
+	} else {
+		s.failed++
+	}
+	if delete(s.active, sub.name); len(s.active) == 0 {
+		s.idle.Reset(idleAfter)
+		if s.Once {
+			s.scanner.Wake()
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package service
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"clbatch/configs"
+	"clbatch/internal/engine"
+	"clbatch/internal/inbox"
+	"clbatch/jobs"
+)
+
+// survey is one look at some jobs and the files that they need.
+type survey struct {
+	plan      *jobs.Plan
+	err       error            // why there is no plan
+	awaited   error            // about the first file that is missing or unsettled
+	unsettled map[string]error // of the inputs
+}
+
+// note takes an error about a file, and returns it.
+func (s *survey) note(err error) error {
+	if s.awaited == nil && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, inbox.ErrUnsettled)) {
+		s.awaited = err
+	}
+	return err
+}
+
+func (s *survey) batch(name string) *engine.Batch {
+	return &engine.Batch{Name: name, Plan: s.plan, Unreadable: s.unsettled}
+}
+
+// surveyDrop plans a dropped job file, confined to the read roots. check says whether a file is ready.
+func surveyDrop(config *configs.Config, path, name string, text []byte, check func(path string) error) (s survey) {
+	list, err := jobs.Parse(path, text, jobs.Options{
+		Timeout: config.Limits.Timeout,
+		Roots:   append([]string{config.Watch.Dir}, config.Watch.ReadRoots...),
+		Dir:     inbox.At(config.Watch.Dir).Origin(text),
+	})
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
+		_ = check(missing.Path) // so that its folder is watched
+	}
+	s.err = s.note(err)
+	for _, j := range list {
+		for _, path := range j.SourceFiles() {
+			s.err = cmp.Or(s.err, s.note(check(path)))
+		}
+		for _, path := range j.MissingIncludes() {
+			_ = s.note(check(path)) // in the end the compiler tells whether it was needed
+		}
+	}
+	if s.err == nil {
+		s.expand(list, jobs.PlanOptions{Results: filepath.Join(config.Results, name)}, check)
+	}
+	return s
+}
+
+// expand plans the jobs and checks their inputs.
+func (s *survey) expand(list []*jobs.Job, o jobs.PlanOptions, check func(path string) error) {
+	if s.plan, s.err = jobs.NewPlan(list, o); s.note(s.err) != nil {
+		return
+	}
+	s.unsettled = map[string]error{}
+	for _, sweep := range s.plan.Sweeps {
+		err := sweep.EachRead(func(path string) {
+			if err := s.note(check(path)); errors.Is(err, inbox.ErrUnsettled) {
+				s.unsettled[path] = err
+			}
+		})
+		if err != nil {
+			*s = survey{err: err}
+			return
+		}
+	}
+}
+
+// Vet tells whether the service would refuse a job file. If not, awaited may name a file that is missing.
+func Vet(config *configs.Config, path string, text []byte) (awaited, refused error) {
+	found := surveyDrop(config, path, filepath.Base(path), text, func(path string) error {
+		_, err := os.Stat(path)
+		return err
+	})
+	if found.awaited != nil {
+		return found.awaited, nil
+	}
+	return nil, found.err
+}
