@@ -18,7 +18,7 @@ import (
 )
 
 // cacheFormat changes with the layout of cacheEntry, or with how signatures are worked out.
-const cacheFormat = 1
+const cacheFormat = 2
 
 const maxCacheBytes = 1 << 30
 

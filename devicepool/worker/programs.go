@@ -120,7 +120,7 @@ func (p *program) kernel(lane int, name string) (*kernel, error) {
 	if k := p.kernels[lane][name]; k != nil {
 		return k, nil
 	}
-	handle, err := p.handle.NewKernel(name)
+	handle, err := p.handle.NewKernel(p.signatures[name].Symbol)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 // signature is what a kernel takes, with typedefs resolved.
 type signature struct {
+	Symbol string // the driver's name for it
 	Params []param
 	Group  cl.GroupInfo
 }
@@ -102,7 +103,9 @@ func (d *device) describeKernels(p cl.Program, r recipe, bare []string) (map[str
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if signatures[name] = s; slices.Contains(bare, name) {
+		// PoCL renames a kernel that is called like a built-in function, such as step or normalize.
+		signatures[strings.TrimPrefix(name, "_cl_")] = s
+		if slices.Contains(bare, name) {
 			s.Params = nil
 		}
 		for i := range s.Params {
@@ -124,7 +127,7 @@ func (d *device) describeKernel(p cl.Program, name string) (*signature, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &signature{Params: make([]param, count)}
+	s := &signature{Symbol: name, Params: make([]param, count)}
 	for i := range s.Params {
 		if s.Params[i].Param, err = k.Param(i); err != nil {
 			return nil, err

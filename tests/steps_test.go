@@ -1,0 +1,83 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	kit "clbatch/internal/testkit"
+)
+
+const addOne = "kernel void add(global const int *u, global int *next) { next[get_global_id(0)] = u[get_global_id(0)] + 1; }"
+
+func TestLoopWithSnapshots(t *testing.T) {
+	p := kit.New(t)
+	job := codeJob("count", addOne, `
+vars.last = 0
+each.n = [10, 100000]
+buffers = { u = { type = "i32", shape = ["n"], write = "{n}/end.npy" }, next = { like = "u" } }
+step = [
+  { for = "t", range = [1, 1202], do = [
+    { kernel = "add", global = "n" },
+    { swap = ["u", "next"] },
+    { write = "u", to = "{n}/{pad(t, 4)}.npy", if = "t % 400 == 0" },
+    { write = "u", to = "{n}/latest.npy", if = "t % 100 == 0" },
+  ] },
+  { fill = "next", value = "div(1, 1 - last)" },
+]`)
+	p.Run(job, "--set", "last=1").Ends(kit.Counts{Failed: 2})
+	if left, _ := os.ReadDir(p.Path("results/count")); len(left) > 1 {
+		t.Errorf("a failed task left %v", left)
+	}
+	p.Run("").Ends(kit.Counts{Done: 2})
+	for _, n := range []int{10, 100000} {
+		for name, value := range map[string]int32{"0400": 400, "1200": 1200, "latest": 1200, "end": 1201} {
+			kit.Holds(p, fmt.Sprintf("results/count/%d/%s.npy", n, name), slices.Repeat([]int32{value}, n)...)
+		}
+	}
+}
+
+func TestOpenLoopReadsTheDevice(t *testing.T) {
+	p := kit.New(t)
+	job := codeJob("until", addOne, `
+vars = { a = 0, b = 1 }
+buffers = { u = { type = "i32", shape = [3], write = "u.npy" }, next = { like = "u" } }
+step = [
+  { while = "u[2] < 10", limit = 10, do = [{ kernel = "add", global = 3 }, { swap = ["u", "next"] }, { set = { a = "b", b = "a + b" } }] },
+  { fill = "u", value = "a", start = 1, count = 1 },
+]`)
+	p.Run(job).Ends(kit.Counts{Done: 1})
+	kit.Holds[int32](p, "results/until/u.npy", 10, 55, 10)
+	p.Run(strings.Replace(job, "limit = 10", "limit = 9", 1)).Ends(kit.Counts{Failed: 1}).Says("limit of 9")
+}
+
+func TestCopiesMayOverlapAndPaddingIsHidden(t *testing.T) {
+	p := kit.New(t)
+	p.Run(codeJob("c", "kernel void turn(global int3 *v) { v[get_global_id(0)] = v[get_global_id(0)].zyx; }", `
+buffers.v = { type = "i32", values = [1, 2, 3, 4, 5, 6, 7, 8, 9], shape = [3, 3], pad = true, write = "v.npy" }
+buffers.seen = { type = "i32", shape = [2], write = "seen.npy" }
+step = [
+  { copy = "v", to = "v", count = 6, to_start = 3 },
+  { kernel = "turn", global = 2, offset = 1 },
+  { kernel = "turn", global = 0 },
+  { for = "i", range = [1, -1, -1], do = [{ fill = "seen", value = "v[6 + i]", start = "i", count = 1 }] },
+]`)).Ends(kit.Counts{Done: 1})
+	kit.Holds[int32](p, "results/c/v.npy", 1, 2, 3, 3, 2, 1, 6, 5, 4)
+	kit.Holds[int32](p, "results/c/seen.npy", 6, 5)
+}
+
+func TestExpectFailsTheTask(t *testing.T) {
+	p := kit.New(t)
+	const n = 1_200_000
+	kit.Save(p, "x.npy", ramp(n, 0, 1))
+	want := ramp(n, 0, 2)
+	want[n-5] += 3
+	kit.Save(p, "want.npy", want)
+	job := strings.Replace(scaleJob("scale", "x.npy", "y.npy", "vars.slack = 1"), `write =`, `expect = "want.npy", atol = "slack", write =`, 1)
+	if p.Run(job).Ends(kit.Counts{Failed: 1}).Says("want.npy", fmt.Sprint(n-5)); p.Has("results/scale/y.npy") {
+		t.Error("the output was published")
+	}
+	p.Run("", "--set", "slack=3").Ends(kit.Counts{Done: 1})
+}
