@@ -74,6 +74,7 @@ type job struct {
 	batch     *Batch
 	folder    *storage.Folder
 	tasks     map[int]*task // prepared and not ended
+	answered  chan struct{} // closed when the latest Prepare has been answered
 	counts    scheduler.Counts
 	setbacks  Setbacks
 	ended     bool
@@ -111,6 +112,8 @@ func (e *Engine) admit(b *Batch) {
 	for i, j := range b.jobs {
 		e.lastJob++
 		j.id, e.jobs[e.lastJob] = e.lastJob, j
+		j.answered = make(chan struct{})
+		close(j.answered)
 		plan[i] = scheduler.Job{ID: j.id, Name: j.Job.Name, Kind: j.Kind, Tasks: j.Len, Priority: j.Job.Priority, Retries: j.Job.Retries}
 		if globs := j.Job.Devices; len(globs) > 0 {
 			plan[i].Allows = func(id string) bool { return e.devices[id] != nil && devicepool.Matches(globs, e.devices[id].Device) }

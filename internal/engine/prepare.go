@@ -19,17 +19,28 @@ type prepared struct {
 	err   error
 }
 
-// prepare looks at inputs, off the loop. Slow ones are passed on as they come.
-func (e *Engine) prepare(j *job, indices []int) {
+// prepare looks at inputs, off the loop. Slow ones are passed on as they come, but only once the
+// channel before is closed, so that a sweep starts in its own order.
+func (e *Engine) prepare(j *job, indices []int, before <-chan struct{}) {
 	const longest = 10 * time.Millisecond
+	answers := make([]prepared, 0, len(indices))
 	for len(indices) > 0 {
 		e.preparers <- struct{}{}
-		answers := make([]prepared, 0, len(indices))
 		for began := time.Now(); len(indices) > 0 && time.Since(began) < longest; indices = indices[1:] {
 			answers = append(answers, e.prepareOne(j, indices[0]))
 		}
 		<-e.preparers
-		e.post(func() { e.acceptPrepared(j, answers) })
+		if len(indices) == 0 {
+			<-before
+		}
+		select {
+		case <-before:
+		default:
+			continue
+		}
+		ready := answers
+		answers = answers[len(answers):]
+		e.post(func() { e.acceptPrepared(j, ready) })
 	}
 }
 

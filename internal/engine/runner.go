@@ -16,7 +16,15 @@ func taskID(id wire.TaskID) scheduler.TaskID {
 	return scheduler.TaskID{Job: scheduler.JobID(id.Job), Index: id.Index}
 }
 
-func (r runner) Prepare(id scheduler.JobID, tasks []int) { go r.prepare(r.jobs[id], tasks) }
+func (r runner) Prepare(id scheduler.JobID, tasks []int) {
+	j := r.jobs[id]
+	before, answered := j.answered, make(chan struct{})
+	j.answered = answered
+	go func() {
+		defer close(answered)
+		r.prepare(j, tasks, before)
+	}()
+}
 
 func (r runner) Start(device string, id scheduler.TaskID, expected time.Duration) {
 	d, j := r.devices[device], r.jobs[id.Job]
