@@ -174,8 +174,9 @@ func (r *run) start() (err error) {
 	})
 	r.observers = []engine.Observer{engine.Logger{Log: r.log.Logger}}
 	r.addObservers()
+	staysUp := r.config.Watch.Dir != "" && !r.once && r.only == ""
 	r.engine = engine.Start(engine.Options{
-		Store: r.store, Log: r.log.Logger, Observers: r.observers, Patient: r.config.Watch.Dir != "" || r.isCluster(),
+		Store: r.store, Log: r.log.Logger, Observers: r.observers, Patient: staysUp || r.isCluster(),
 	})
 	r.later(r.engine.Close)
 	r.pool = devicepool.New(r.config.State, r.engine, r.log.Logger)
