@@ -7,10 +7,10 @@ import (
 
 const (
 	prepareBatch = 256
-	maxPreparing = 4 * prepareBatch // for one job, so that a newcomer's first batch never waits long
-	lookAhead    = 8192             // tasks prepared but not started, shared among the jobs
-	minLookAhead = 4                // for one job, however many there are
-	searchFactor = 8                // how much further a job looks for tasks that suit a left-out device
+	maxPreparing = 16 * prepareBatch // for one job: enough for many cores, yet a newcomer does not wait long
+	lookAhead    = 8192              // tasks prepared but not started, shared among the jobs
+	minLookAhead = 4                 // for one job, however many there are
+	searchFactor = 8                 // how much further a job looks for tasks that suit a left-out device
 )
 
 // firstBatch tracks a job's first Prepare, during which lower priorities do not fill the devices.

@@ -1,0 +1,45 @@
+# demo, test and bench install the Debian or Ubuntu packages that they lack, and say so first.
+
+BENCH_FLAGS ?=
+
+.PHONY: build demo test race lint soak bench bench-bundle package clean
+
+build:
+	CGO_ENABLED=0 go build -o build/ ./cmd/clbatch
+
+demo: build
+	@build/clbatch devices >/dev/null 2>&1 || scripts/setup.sh opencl
+	build/clbatch run examples/reaction-diffusion/config.toml
+	@echo "Now open examples/reaction-diffusion/results/poster/poster.png"
+
+# -count=1, as Go's cache cannot see that the binary under test has changed.
+test:
+	@scripts/setup.sh test
+	go test -count=1 -timeout 30m ./...
+
+race:
+	@scripts/setup.sh test
+	go test -count=1 -timeout 40m -race ./...
+
+lint:
+	@scripts/setup.sh lint
+	scripts/lint.sh
+
+soak:
+	@scripts/setup.sh test
+	go test -count=1 -timeout 30m -tags soak -run Soak -v ./tests
+
+bench: bench-bundle
+	@scripts/setup.sh bench
+	@build/clbatch devices >/dev/null 2>&1 || scripts/setup.sh opencl
+	build/bench -clbatch build/clbatch -python /usr/bin/python3 $(BENCH_FLAGS)
+
+# build/bench and build/clbatch are all that a machine with no Go needs.
+bench-bundle: build
+	CGO_ENABLED=0 go build -o build/ ./bench
+
+package:
+	packaging/build.sh
+
+clean:
+	rm -rf build dist

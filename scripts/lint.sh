@@ -1,0 +1,15 @@
+#!/bin/sh
+# Runs the linters and type checkers of each language, and checks the systemd units.
+set -eux
+cd "$(dirname "$0")/.."
+
+test -z "$(gofmt -l . | tee /dev/stderr)"
+go mod tidy -diff
+go vet -tags root,soak ./...
+go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 run --build-tags root,soak
+
+git ls-files -z '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length 120
+/usr/bin/python3 -m mypy --strict --ignore-missing-imports --cache-dir /dev/null bench
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+npx --yes oxlint@1.100.0 --deny-warnings internal/web/assets
+packaging/verify.sh
