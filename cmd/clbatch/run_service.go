@@ -25,7 +25,7 @@ func (r *run) serve(summary *engine.Summary) error {
 	if err := r.start(); err != nil {
 		return err
 	}
-	s, err := service.Open(r.config, service.Options{Engine: r.engine, Log: r.log.Logger, Once: r.once, Force: r.force})
+	s, err := service.Open(r.config, service.Options{Engine: r.engine, Witness: r.recorder, Log: r.log.Logger, Once: r.once, Force: r.force})
 	if err != nil {
 		return err
 	}
@@ -99,6 +99,7 @@ func checkReloadable(old, config *configs.Config) error {
 		{"[log]", old.Log, config.Log},
 		{"[http]", old.HTTP, config.HTTP},
 		{"[cluster]", old.Cluster, config.Cluster},
+		{"in a cluster, limits.device_memory", false, old.Cluster.TokenFile != "" && old.Limits.DeviceMemory != config.Limits.DeviceMemory},
 	} {
 		if !reflect.DeepEqual(setting.was, setting.now) {
 			return fmt.Errorf("%s cannot change while the service runs; put it back, or restart the service", setting.name)

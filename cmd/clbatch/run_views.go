@@ -27,9 +27,9 @@ func (r *run) showBars() {
 	screen := terminal.NewScreen(os.Stderr)
 	if r.config.Log.File == "" {
 		r.log.Divert(screen)
-		r.observers[0] = &terminal.Quiet{Observer: r.observers[0]}
+		r.observers[0] = terminal.NewQuiet(r.observers[0])
 	} else {
-		r.observers = append(r.observers, &terminal.Quiet{Observer: engine.Logger{Log: logging.Warnings(screen)}})
+		r.observers = append(r.observers, terminal.NewQuiet(engine.Logger{Log: logging.Warnings(screen)}))
 	}
 	go screen.Follow(r.recorder.Progress)
 	r.later(func() {
@@ -38,18 +38,18 @@ func (r *run) showBars() {
 	})
 }
 
-// printSummary closes a batch run. With --json, stdout is taken and only a terminal gets it.
+// printSummary closes a run. With --json, or from a service that stays up, only a terminal gets it.
 func (r *run) printSummary() {
 	out := os.Stdout
 	if r.json {
 		out = os.Stderr
 	}
-	if r.config.Watch.Dir != "" || r.json && !logging.Fancy(out) {
+	if staysUp := r.config.Watch.Dir != "" && !r.once && r.only == ""; (r.json || staysUp) && !logging.Fancy(out) {
 		return
 	}
-	if report := r.recorder.Closing(); len(report.Jobs) > 0 {
+	if report, err := r.recorder.Report(insight.Question{}); err == nil && len(report.Jobs) > 0 {
 		r.log.Flush()
-		fmt.Fprint(out, terminal.Summary(report))
+		fmt.Fprint(out, terminal.Summary(report, r.config.Results))
 	}
 }
 

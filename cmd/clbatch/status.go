@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"clbatch/configs"
+	"clbatch/internal/inbox"
 	"clbatch/internal/insight"
 	"clbatch/internal/terminal"
 )
@@ -46,5 +48,36 @@ func askForReport(configPath string, question insight.Question) (*insight.Report
 	if err != nil {
 		return nil, err
 	}
-	return insight.Ask(config.State, question)
+	report, err := insight.Ask(config.State, question)
+	if err != nil || question.Job == "" || len(report.Jobs) > 0 {
+		return report, err
+	}
+	job, err := notOnRecord(config, question.Job, report.Running)
+	report.Jobs = []insight.Job{job}
+	return report, err
+}
+
+// notOnRecord says what it can of a job or a submission that the run has no record of.
+func notOnRecord(config *configs.Config, name string, running bool) (insight.Job, error) {
+	submission, place := findSubmission(config, name)
+	folder := inbox.At(config.Watch.Dir)
+	if _, err := os.Lstat(folder.JobFile(inbox.Dropped, submission)); err == nil && place == "" && config.Watch.Dir != "" {
+		place = inbox.Dropped
+	}
+	job, why := insight.Job{Submission: submission, State: "waiting"}, "waits for clbatch to run"
+	switch {
+	case place == "":
+		if err := checkJobName(config, name); err != nil {
+			return job, err
+		}
+		if job.Submission, job.Name, why = "", name, "was not part of the last run"; running {
+			why = "has not started: it is being planned, waits for its files, or is new to the config; see the log"
+		}
+	case place == inbox.Done || place == inbox.Failed:
+		return job, fmt.Errorf("there is no record of %q; see the receipt beside %s", name, folder.JobFile(place, submission))
+	case running:
+		why = "is taken once the file has stayed unchanged for watch.settle"
+	}
+	job.Waits = []string{why}
+	return job, nil
 }

@@ -18,7 +18,7 @@ import (
 
 const command = "report"
 
-// Question says what a Report should hold.
+// Question says what a Report should hold. If no job has the name, the Report lists none.
 type Question struct {
 	Job      string // only this job, submission or submission/job
 	Timeline bool
@@ -111,11 +111,8 @@ func (report *Report) complete(q Question, notes storage.Notes) error {
 		markStopped(jobs)
 		report.Jobs = append(report.Jobs, jobs...)
 	}
-	if q.Job == "" {
-		return nil
-	}
-	if report.Jobs = slices.DeleteFunc(report.Jobs, func(j Job) bool { return !j.answersTo(q.Job) }); len(report.Jobs) == 0 {
-		return fmt.Errorf("no job or submission %q is on record; clbatch status lists the latest", q.Job)
+	if q.Job != "" {
+		report.Jobs = slices.DeleteFunc(report.Jobs, func(j Job) bool { return !j.answersTo(q.Job) })
 	}
 	return nil
 }
@@ -134,5 +131,5 @@ func submissionOf(name string) string {
 }
 
 func (j *Job) answersTo(name string) bool {
-	return name != "" && (name == j.FullName() || name == j.Submission)
+	return name != "" && (name == j.FullName() || name == j.Submission || j.Name == "" && submissionOf(name) == j.Submission)
 }

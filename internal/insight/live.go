@@ -9,22 +9,21 @@ import (
 	"clbatch/scheduler"
 )
 
-const (
-	listedSubmissions = 20 // running ones, and as many that have ended
-	explainedJobs     = 20 // of those that wait, in a report on all jobs
-)
+// explainedJobs is how many of those that wait say why, in a report on all jobs.
+const explainedJobs = 20
 
 // snapshot copies the config's jobs and those of some submissions. For each it gives its batch too,
 // or nil if that has ended. The caller holds the lock.
-func (r *Recorder) snapshot(submissions []*submission) (*Report, []*engine.Batch) {
-	report := &Report{Started: r.started, Updated: time.Now(), Tasks: r.tasks, Submissions: r.counted, Jobs: []Job{}, Devices: []Device{}}
+func (r *Recorder) snapshot(submissions []*submission, kernels bool) (*Report, []*engine.Batch) {
+	report := &Report{Started: r.started, Updated: time.Now(), Tasks: r.tasks, Endings: r.endings, Submissions: r.counted, Devices: []Device{}}
 	tallies := slices.Clone(r.own)
 	for _, s := range submissions {
 		tallies = append(tallies, s.jobs...)
 	}
 	batches := make([]*engine.Batch, len(tallies))
+	report.Jobs = make([]Job, len(tallies))
 	for i, t := range tallies {
-		report.Jobs, batches[i] = append(report.Jobs, t.snapshot(report.Updated)), t.batch
+		report.Jobs[i], batches[i] = t.snapshot(report.Updated, kernels), t.batch
 	}
 	for _, d := range r.devices {
 		report.Devices = append(report.Devices, *d)
@@ -33,12 +32,11 @@ func (r *Recorder) snapshot(submissions []*submission) (*Report, []*engine.Batch
 	return report, batches
 }
 
-// Progress is the part of a Report that is cheap to make: it has no timeline, no load, and nothing
-// from the journal.
-func (r *Recorder) Progress() *Report { return r.progress("") }
+// Progress is the part of a Report that is cheap to make: it has no timeline, no load, no kernel
+// times and nothing from the journal.
+func (r *Recorder) Progress() *Report { return r.progress("", false) }
 
-// progress lists the submission that the name asks for or, with no name, the oldest running ones.
-func (r *Recorder) progress(name string) *Report {
+func (r *Recorder) progress(name string, kernels bool) *Report {
 	r.mu.Lock()
 	e := r.engine
 	r.mu.Unlock()
@@ -48,23 +46,7 @@ func (r *Recorder) progress(name string) *Report {
 	}
 
 	r.mu.Lock()
-	var listed []*submission
-	list := func(name string) {
-		if s := r.submissions[name]; s != nil && len(listed) < listedSubmissions && !slices.Contains(listed, s) {
-			listed = append(listed, s)
-		}
-	}
-	if list(submissionOf(name)); name == "" {
-		for _, j := range live.Jobs {
-			list(j.Batch.Name)
-		}
-		for name, s := range r.submissions {
-			if s.ended {
-				list(name)
-			}
-		}
-	}
-	report, batches := r.snapshot(listed)
+	report, batches := r.snapshot(r.listed(submissionOf(name)), kernels)
 	r.mu.Unlock()
 
 	report.Running = true
@@ -121,16 +103,9 @@ func (c *Counts) stopWaiting(live scheduler.Counts) {
 
 // Report answers a question about the running process.
 func (r *Recorder) Report(q Question) (*Report, error) {
-	report := r.progress(q.Job)
+	report := r.progress(q.Job, true)
 	report.Timeline = r.timeline()
 	return report, report.complete(q, r.journal.Notes())
-}
-
-// Closing is Progress with the load, for the summary of a run.
-func (r *Recorder) Closing() *Report {
-	report := r.Progress()
-	report.Load = r.timeline().load()
-	return report
 }
 
 func (r *Recorder) timeline() Timeline {

@@ -29,6 +29,7 @@ type Problem struct {
 type Example struct {
 	Task     string `json:"task"`
 	Device   string `json:"device,omitempty"`
+	Tries    int    `json:"tries,omitempty"`
 	Error    string `json:"error"`
 	BuildLog string `json:"build_log,omitempty"` // only with the first task that gave it
 }
@@ -40,9 +41,23 @@ func (t *tally) addProblem(event *engine.TaskEvent) {
 		t.lastMessage, t.lastProblem = message, t.problemFor(event.State.String(), causeOf(message))
 	}
 	p := &t.Problems[t.lastProblem]
-	if p.Count++; len(p.Examples) < maxExamples {
-		p.Examples = append(p.Examples, Example{event.Name(), event.Device, clip(message, maxMessage), clip(event.BuildLog, maxBuildLog)})
+	// Each variant of a sweep may have a build log of its own, which no other task repeats.
+	if p.Count++; len(p.Examples) < maxExamples || event.BuildLog != "" && len(p.Examples) < 2*maxExamples {
+		p.Examples = append(p.Examples, Example{event.Name(), event.Device, event.Tries, clip(message, maxMessage), clip(event.BuildLog, maxBuildLog)})
 	}
+}
+
+// Telling splits the examples into those with a message or a build log that none before them has,
+// and the names of the others.
+func (p *Problem) Telling() (telling []Example, alike []string) {
+	for _, e := range p.Examples {
+		if e.BuildLog == "" && slices.ContainsFunc(telling, func(told Example) bool { return told.Error == e.Error }) {
+			alike = append(alike, e.Task)
+		} else {
+			telling = append(telling, e)
+		}
+	}
+	return telling, alike
 }
 
 func (t *tally) problemFor(state, cause string) int {

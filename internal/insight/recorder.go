@@ -1,6 +1,7 @@
 package insight
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +12,9 @@ import (
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
+
+// maxDevices bounds the record of a service whose agents come and go.
+const maxDevices = 1024
 
 // Journal is where a Recorder keeps its notes.
 type Journal interface {
@@ -24,32 +28,25 @@ type Recorder struct {
 	wake          chan struct{}
 	closing, done chan struct{}
 
-	mu          sync.Mutex
-	engine      *engine.Engine
-	started     time.Time
-	tasks       Counts
-	own         []*tally               // the config's jobs, each from its latest batch
-	submissions map[string]*submission // until they have ended and are saved
-	tallies     map[*jobs.Sweep]*tally // of the running batches
-	counted     Submissions
-	devices     []*Device
-	deviceByID  map[string]*Device
-	sampler     sampler
+	mu             sync.Mutex
+	engine         *engine.Engine
+	started        time.Time
+	tasks, endings Counts
+	own            []*tally               // the config's jobs, each from its latest batch
+	submissions    map[string]*submission // until they have ended and are saved
+	tallies        map[*jobs.Sweep]*tally // of the running batches
+	counted        Submissions
+	devices        map[string]*Device
+	sampler        sampler
 
 	changed, timelineChanged bool // since they were saved
-}
-
-type submission struct {
-	jobs  []*tally
-	ended bool
-	saved int // how many tasks had ended when it was last saved, or -1
 }
 
 // NewRecorder starts a recorder. It leaves the last run's record alone until a batch starts.
 func NewRecorder(journal Journal) *Recorder {
 	r := &Recorder{
 		journal: journal, wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
-		started: time.Now(), deviceByID: map[string]*Device{},
+		started: time.Now(), devices: map[string]*Device{},
 	}
 	r.renewMaps()
 	go r.keepSaving()
@@ -88,12 +85,19 @@ func (r *Recorder) BatchStarted(b *engine.Batch) {
 	}
 	r.changed, r.timelineChanged = true, true
 	if b.Name != "" {
-		r.submissions[b.Name] = &submission{jobs: tallies, saved: -1}
-		r.counted.Running++
+		s := r.submission(b.Name)
+		r.withdraw(s.jobs...)
+		s.jobs, s.started, s.saved = tallies, true, -1
 		return
 	}
+	at := make(map[string]int, len(r.own))
+	for i, t := range r.own {
+		at[t.Name] = i
+	}
 	for _, t := range tallies {
-		if i := slices.IndexFunc(r.own, func(old *tally) bool { return old.Name == t.Name }); i >= 0 {
+		if i, again := at[t.Name]; again {
+			r.withdraw(r.own[i])
+			t.carryOn(r.own[i])
 			r.own[i] = t
 		} else {
 			r.own = append(r.own, t)
@@ -102,20 +106,32 @@ func (r *Recorder) BatchStarted(b *engine.Batch) {
 	r.saveSoon()
 }
 
+// withdraw takes jobs that are run once more out of the totals, so that each task counts once.
+func (r *Recorder) withdraw(earlier ...*tally) {
+	for _, t := range earlier {
+		for state, n := range t.Tasks {
+			r.tasks[state] -= n
+		}
+	}
+}
+
 // TaskEnded implements engine.Observer. For most tasks it allocates nothing.
 func (r *Recorder) TaskEnded(event *engine.TaskEvent) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, t := time.Now(), r.tallies[event.Sweep]
-	t.add(event, now)
+	t := r.tallies[event.Sweep]
+	state, news := t.count(event)
 	r.tasks[scheduler.Waiting]--
-	r.tasks[event.State]++
-	r.changed = true
+	r.tasks[state]++
+	if r.changed = true; news {
+		r.endings[state]++
+	}
 	if event.State != scheduler.Done {
 		return
 	}
-	d := r.deviceByID[event.Device]
-	d.Done++
+	now, d := time.Now(), r.device(event.Device)
+	t.addWork(event, d, now)
+	d.Done, d.active = d.Done+1, now
 	for phase, span := range event.Result.Phases {
 		d.Seconds[phase] += span.Busy.Seconds()
 	}
@@ -131,16 +147,6 @@ func (r *Recorder) BatchEnded(b *engine.Batch, summary engine.Summary) {
 		r.tallies[sweep].close(summary)
 		delete(r.tallies, sweep)
 	}
-	if b.Name != "" {
-		if s := r.submissions[b.Name]; s != nil {
-			s.ended = true
-		}
-		if r.counted.Running--; summary.Whole() {
-			r.counted.Done++
-		} else {
-			r.counted.Failed++
-		}
-	}
 	r.changed = true
 	r.saveSoon()
 }
@@ -149,8 +155,20 @@ func (r *Recorder) BatchEnded(b *engine.Batch, summary engine.Summary) {
 func (r *Recorder) DeviceAdded(info wire.Device) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.deviceByID[info.ID] == nil {
-		d := &Device{ID: info.ID, Name: info.Name, Platform: info.Platform}
-		r.deviceByID[d.ID], r.devices = d, append(r.devices, d)
+	d := r.device(info.ID)
+	d.Name, d.Platform, d.active = info.Name, info.Platform, time.Now()
+}
+
+// device finds a device or adds it, if need be in the place of the one that has been idle longest.
+func (r *Recorder) device(id string) *Device {
+	d := r.devices[id]
+	if d == nil {
+		if len(r.devices) == maxDevices {
+			idlest := slices.MinFunc(slices.Collect(maps.Values(r.devices)), func(a, b *Device) int { return a.active.Compare(b.active) })
+			delete(r.devices, idlest.ID)
+		}
+		d = &Device{ID: id, Name: id}
+		r.devices[id] = d
 	}
+	return d
 }

@@ -3,7 +3,9 @@
 package insight
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"clbatch/devicepool/wire"
@@ -16,6 +18,7 @@ type Report struct {
 	Started     time.Time   `json:"started"`
 	Updated     time.Time   `json:"updated"`
 	Tasks       Counts      `json:"tasks"` // since Started, whether or not their jobs are listed
+	Endings     Counts      `json:"-"`     // like Tasks, but they only ever rise
 	Submissions Submissions `json:"submissions,omitzero"`
 	Jobs        []Job       `json:"jobs"` // the config's own, then some running and some recent submissions'
 	Devices     []Device    `json:"devices"`
@@ -30,15 +33,17 @@ type Submissions struct {
 	Failed  int `json:"failed"`
 }
 
-// Job is one job of the config or of a submission.
+// Job is one job of the config or of a submission. With no Name it stands for a submission whose
+// jobs have not started.
 type Job struct {
-	Name       string    `json:"name"`
+	Name       string    `json:"name,omitempty"`
 	Submission string    `json:"submission,omitempty"`
-	State      string    `json:"state"` // waiting, running, done, failed, blocked, cancelled or interrupted
-	Folder     string    `json:"results"`
+	State      string    `json:"state"`           // waiting, running, done, failed, blocked, cancelled or interrupted
+	Error      string    `json:"error,omitempty"` // of the job as a whole
+	Folder     string    `json:"results,omitempty"`
 	Total      int       `json:"total"`
 	Tasks      Counts    `json:"tasks"`
-	Submitted  time.Time `json:"submitted"`
+	Submitted  time.Time `json:"submitted,omitzero"`
 	Seconds    float64   `json:"seconds"`                // since its first task began
 	Rate       float64   `json:"rate,omitempty"`         // tasks done a second; of late, while it runs
 	Left       float64   `json:"seconds_left,omitempty"` // 0 if unknown
@@ -51,8 +56,8 @@ type Job struct {
 
 // FullName is the name by which commands know the job.
 func (j *Job) FullName() string {
-	if j.Submission == "" {
-		return j.Name
+	if j.Submission == "" || j.Name == "" {
+		return j.Submission + j.Name
 	}
 	return j.Submission + "/" + j.Name
 }
@@ -63,6 +68,10 @@ func (j *Job) Unfinished() bool { return j.State == "waiting" || j.State == "run
 // judge sets the job's State. active says whether a run is still working on it.
 func (j *Job) judge(active bool) {
 	switch t := &j.Tasks; {
+	case j.Error != "":
+		j.State = "failed"
+	case j.Name == "":
+		j.State = "waiting"
 	case t.Ended() < j.Total && !active:
 		j.State = "interrupted"
 	case t.Ended() < j.Total && t[scheduler.Running] == 0:
@@ -71,13 +80,22 @@ func (j *Job) judge(active bool) {
 		j.State = "running"
 	case t[scheduler.Cancelled] > 0:
 		j.State = "cancelled"
-	case t[scheduler.Blocked] > 0 && t[scheduler.Failed] == 0:
-		j.State = "blocked"
-	case len(j.Problems) > 0:
+	case t[scheduler.Failed] > 0:
 		j.State = "failed"
+	case t[scheduler.Blocked] > 0:
+		j.State = "blocked"
 	default:
 		j.State = "done"
 	}
+}
+
+// Foremost returns the jobs if there is room for them all, and else those that most need a look.
+func Foremost(jobs []Job, room int) []Job {
+	if len(jobs) <= room {
+		return jobs
+	}
+	urgency := func(j Job) int { return slices.Index([]string{"waiting", "blocked", "failed", "running"}, j.State) }
+	return slices.SortedStableFunc(slices.Values(jobs), func(a, b Job) int { return cmp.Compare(urgency(b), urgency(a)) })[:max(room, 0)]
 }
 
 // Reason counts the tasks that had to run for one reason, instead of being cached.
@@ -91,6 +109,7 @@ type Reason struct {
 type Kernel struct {
 	Name     string   `json:"name"`
 	Device   string   `json:"device"`
+	Model    string   `json:"model"`            // the device's name
 	Values   []string `json:"values,omitempty"` // of Job.Each
 	Launches int64    `json:"launches"`
 	Timed    int64    `json:"timed"`
@@ -110,6 +129,8 @@ type Device struct {
 	Memory   int64  `json:"memory"` // that tasks may reserve
 	// Seconds is the time spent on read, upload, kernel, download and write, summed over tasks.
 	Seconds [wire.PhaseCount]float64 `json:"phase_seconds"`
+
+	active time.Time // when it was added, or last did a task
 }
 
 // Counts holds numbers of tasks by scheduler.State. In JSON the states have their names.

@@ -56,7 +56,7 @@ func (r *Recorder) saveRecords() {
 		return
 	}
 	r.changed = false
-	run, _ := r.snapshot(nil)
+	run, _ := r.snapshot(nil, true)
 	unsaved, ended := map[string][]Job{}, map[string]*submission{}
 	for name, s := range r.submissions {
 		reached := 0
@@ -70,7 +70,7 @@ func (r *Recorder) saveRecords() {
 		}
 		s.saved = reached
 		for _, t := range s.jobs {
-			unsaved[name] = append(unsaved[name], t.snapshot(run.Updated))
+			unsaved[name] = append(unsaved[name], t.snapshot(run.Updated, true))
 		}
 	}
 	r.mu.Unlock()

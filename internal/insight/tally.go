@@ -14,7 +14,7 @@ import (
 
 const (
 	maxVariants    = 512  // combinations of each values that get kernel times of their own
-	maxKernelTimes = 8192 // in one job: kernels times devices times variants
+	maxKernelTimes = 4096 // in one job: kernels times devices times variants
 	rateWindow     = 10 * time.Second
 )
 
@@ -23,8 +23,12 @@ type tally struct {
 	Job
 	fullName     string
 	batch        *engine.Batch // nil once that has ended
-	began, ended time.Time     // its first task and its latest
-	older, newer mark          // at least rateWindow apart, once the job has run that long
+	source       *jobs.Job
+	ran          int       // tasks done in this batch
+	doneBefore   int       // tasks of earlier batches that this one has yet to find cached
+	again        bool      // there was an earlier batch
+	began, ended time.Time // its first task and its latest
+	older, newer mark      // at least rateWindow apart, once the job has run that long
 
 	columns     []jobs.Column // for Job.Each
 	kernelAt    map[kernelKey]int
@@ -45,7 +49,7 @@ type kernelKey struct {
 }
 
 func newTally(b *engine.Batch, sweep *jobs.Sweep, now time.Time) *tally {
-	t := &tally{batch: b, columns: variantColumns(sweep)}
+	t := &tally{batch: b, source: sweep.Job, columns: variantColumns(sweep)}
 	t.Job = Job{Name: sweep.Job.Name, Submission: b.Name, Folder: sweep.Folder, Total: sweep.Len, Submitted: now}
 	t.fullName = t.FullName()
 	for _, c := range t.columns {
@@ -54,13 +58,18 @@ func newTally(b *engine.Batch, sweep *jobs.Sweep, now time.Time) *tally {
 	return t
 }
 
-// variantColumns chooses the each names by which kernel times are kept apart: as many as fit, the
-// shortest first. Files are data and not variants, so they count only where nothing else varies.
-func variantColumns(sweep *jobs.Sweep) []jobs.Column {
-	columns := slices.DeleteFunc(sweep.Columns(), func(c jobs.Column) bool { return c.Len < 2 || c.Len > maxVariants })
-	if slices.ContainsFunc(columns, func(c jobs.Column) bool { return !c.Files }) {
-		columns = slices.DeleteFunc(columns, func(c jobs.Column) bool { return c.Files })
+// carryOn continues the record of a job that gets another batch, as when it follows new files.
+func (t *tally) carryOn(earlier *tally) {
+	t.again, t.doneBefore, t.Reasons = true, earlier.Tasks[scheduler.Done], earlier.Reasons
+	if t.source == earlier.source && slices.Equal(t.Each, earlier.Each) {
+		t.Kernels, t.kernelAt = earlier.Kernels, earlier.kernelAt
 	}
+}
+
+// variantColumns chooses the each names by which kernel times are kept apart: as many as fit, the
+// shortest first. Files are data, and not variants.
+func variantColumns(sweep *jobs.Sweep) []jobs.Column {
+	columns := slices.DeleteFunc(sweep.Columns(), func(c jobs.Column) bool { return c.Files || c.Len < 2 })
 	slices.SortStableFunc(columns, func(a, b jobs.Column) int { return cmp.Compare(a.Len, b.Len) })
 	variants := 1
 	for i, c := range columns {
@@ -71,27 +80,36 @@ func variantColumns(sweep *jobs.Sweep) []jobs.Column {
 	return columns
 }
 
-func (t *tally) add(event *engine.TaskEvent, now time.Time) {
-	t.Tasks[event.State]++
-	t.ended = now
+// count counts a task's end. It returns the state to show for it, and whether that is news.
+func (t *tally) count(event *engine.TaskEvent) (state scheduler.State, news bool) {
+	state, news = event.State, !event.Repeat
+	if state == scheduler.Cached && t.again {
+		if news = false; t.doneBefore > 0 {
+			state, t.doneBefore = scheduler.Done, t.doneBefore-1
+		}
+	}
+	t.Tasks[state]++
 	if event.Err != nil {
 		t.addProblem(event)
 	}
-	if event.Task != nil && (event.State == scheduler.Done || event.State == scheduler.Failed) {
+	if event.Task != nil && (state == scheduler.Done || state == scheduler.Failed) {
 		t.addReason(event.Reason.String(), event.Task.Name)
 	}
-	if event.State != scheduler.Done {
-		return
-	}
+	return state, news
+}
+
+// addWork takes in the times of a task that is done.
+func (t *tally) addWork(event *engine.TaskEvent, d *Device, now time.Time) {
+	t.ran, t.ended = t.ran+1, now
 	if t.began.IsZero() {
 		start, end := event.Result.Extent()
 		t.began = now.Add(-time.Duration(end - start + 1))
 		t.older, t.newer = mark{when: t.began}, mark{when: t.began}
 	}
 	if now.Sub(t.newer.when) > rateWindow {
-		t.older, t.newer = t.newer, mark{now, t.Tasks[scheduler.Done]}
+		t.older, t.newer = t.newer, mark{now, t.ran}
 	}
-	t.addKernels(event)
+	t.addKernels(event, d)
 }
 
 func (t *tally) addReason(why, task string) {
@@ -102,13 +120,13 @@ func (t *tally) addReason(why, task string) {
 	t.Reasons[i].Count++
 }
 
-func (t *tally) addKernels(event *engine.TaskEvent) {
+func (t *tally) addKernels(event *engine.TaskEvent, d *Device) {
 	variant, kernels := 0, event.Result.Kernels
 	for _, c := range t.columns {
 		variant = variant*c.Len + c.Position(event.Index)
 	}
 	for _, k := range kernels {
-		if sum := t.kernel(kernelKey{k.Name, event.Device, variant}, event.Index); sum != nil {
+		if sum := t.kernel(kernelKey{k.Name, event.Device, variant}, d.Name, event.Index); sum != nil {
 			sum.Launches += k.Launches
 			sum.Timed += k.Timed
 			sum.Seconds += k.Total.Seconds()
@@ -120,7 +138,7 @@ func (t *tally) addKernels(event *engine.TaskEvent) {
 }
 
 // kernel returns nil if there is no room for another sum.
-func (t *tally) kernel(key kernelKey, task int) *Kernel {
+func (t *tally) kernel(key kernelKey, model string, task int) *Kernel {
 	if i, found := t.kernelAt[key]; found {
 		return &t.Kernels[i]
 	}
@@ -130,7 +148,7 @@ func (t *tally) kernel(key kernelKey, task int) *Kernel {
 	if t.kernelAt == nil {
 		t.kernelAt = map[kernelKey]int{}
 	}
-	k := Kernel{Name: key.name, Device: key.device}
+	k := Kernel{Name: key.name, Device: key.device, Model: model}
 	for _, c := range t.columns {
 		k.Values = append(k.Values, c.Label(c.Position(task)))
 	}
@@ -157,17 +175,20 @@ func joinNames(kernels []wire.KernelTime) string {
 func (t *tally) close(summary engine.Summary) {
 	for _, f := range summary.Failures {
 		if f.Task == "" && f.Job == t.Name {
-			t.Problems = append(t.Problems, Problem{State: "failed", Count: 1, Examples: []Example{{Task: t.Name, Error: f.Error}}})
+			t.Error = f.Error
 		}
 	}
-	t.batch, t.columns, t.kernelAt = nil, nil, nil
+	t.batch, t.columns = nil, nil
 }
 
 // snapshot copies the record. It counts all tasks that have not ended as waiting.
-func (t *tally) snapshot(now time.Time) Job {
+func (t *tally) snapshot(now time.Time, kernels bool) Job {
 	j := t.Job
-	j.Reasons, j.Problems, j.Kernels = slices.Clone(j.Reasons), slices.Clone(j.Problems), slices.Clone(j.Kernels)
-	left, done := j.Total-j.Tasks.Ended(), j.Tasks[scheduler.Done]
+	j.Reasons, j.Problems, j.Kernels = slices.Clone(j.Reasons), slices.Clone(j.Problems), nil
+	if kernels {
+		j.Kernels = slices.Clone(t.Kernels)
+	}
+	left, done := j.Total-j.Tasks.Ended(), t.ran
 	j.Tasks[scheduler.Waiting] = left
 	switch {
 	case done == 0:

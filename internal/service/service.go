@@ -31,12 +31,19 @@ const (
 	closeTime = 5 * time.Second
 )
 
+// Witness is told of those turns in a submission's life that the engine does not see.
+type Witness interface {
+	SubmissionWaits(name, why string)
+	SubmissionEnded(name string, whole bool, refusal string)
+}
+
 // Options configure a Service.
 type Options struct {
-	Engine *engine.Engine
-	Log    zerolog.Logger
-	Once   bool // end when the watch folder is empty
-	Force  bool // the config's own jobs ignore earlier results
+	Engine  *engine.Engine
+	Witness Witness
+	Log     zerolog.Logger
+	Once    bool // end when the watch folder is empty
+	Force   bool // the config's own jobs ignore earlier results
 }
 
 // Service runs a watch folder.
@@ -194,6 +201,7 @@ func (s *Service) enqueue(names ...string) {
 	for _, name := range names {
 		sub := &submission{name: name, cancelled: make(chan struct{}), ended: make(chan struct{})}
 		s.active[name], s.queue = sub, append(s.queue, sub)
+		s.Witness.SubmissionWaits(name, "is in the queue, or being planned")
 	}
 	select {
 	case s.queued <- struct{}{}:

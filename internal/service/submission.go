@@ -61,6 +61,7 @@ func (s *Service) run(sub *submission, waiting func()) {
 		sub.batch, sub.again, sub.finished = nil, false, !again
 		sub.mu.Unlock()
 		if !again {
+			s.Witness.SubmissionEnded(sub.name, receipt.whole(), receipt.Error)
 			s.finish(sub, receipt)
 			return
 		}
@@ -142,6 +143,7 @@ func (s *Service) awaitFiles(sub *submission, waiting func()) (*engine.Batch, er
 				cancel()
 			}()
 		}
+		s.Witness.SubmissionWaits(sub.name, fmt.Sprintf("waits up to %v for its files: %v", patience, found.awaited))
 		// Thousands may be waiting, and every event in the folder wakes them all.
 		pause, cancel := context.WithDeadline(ctx, began.Add(patience))
 		_ = sleep(pause, min(max(waited/4, 50*time.Millisecond), 5*time.Second)) && settler.Pause(pause)

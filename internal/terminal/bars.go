@@ -4,97 +4,111 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
 )
 
-// Colours, as their codes in an escape sequence.
+// The widths of a job's columns. A narrow terminal gets no rates.
 const (
-	faint  = "2"
-	red    = "31"
-	green  = "32"
-	yellow = "33"
-	cyan   = "36"
+	rateWidth = 9
+	timeWidth = 16
+	narrow    = 72
 )
 
-func paint(colour, text string) string {
-	if text == "" {
-		return ""
-	}
-	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+var stateColours = map[scheduler.State]string{
+	scheduler.Done: green, scheduler.Cached: cyan, scheduler.Failed: red, scheduler.Blocked: yellow, scheduler.Cancelled: faint,
 }
 
 // frame is a line for each job and each device, or for as many as fit.
-func frame(r *insight.Report, width, height int) []string {
-	var lines []string
+func frame(r *insight.Report, width, height int) (lines []string) {
 	if r.Submissions != (insight.Submissions{}) {
-		lines = append(lines, submissions(r.Submissions))
+		lines = append(lines, remark(plain, submissions(r.Submissions), width))
 	}
+	devices := slices.DeleteFunc(slices.Clone(r.Devices), func(d insight.Device) bool { return d.State == "gone" })
 	room := height - 1 - len(lines)
-	deviceRoom := min(len(r.Devices), max(room/2, room-len(r.Jobs)))
-	lines = append(lines, fit(jobLines(r.Jobs, width, room-deviceRoom), room-deviceRoom, "job")...)
-	return append(lines, fit(deviceLines(r.Devices, width), deviceRoom, "device")...)
+	deviceRoom := min(len(devices), max(room/2, room-len(r.Jobs)))
+	shown, more := fit(len(r.Jobs), room-deviceRoom, "job", width)
+	lines = slices.Concat(lines, jobLines(insight.Foremost(r.Jobs, shown), width), more)
+	shown, more = fit(len(devices), deviceRoom, "device", width)
+	return slices.Concat(lines, deviceLines(devices[:shown], width), more)
 }
 
-func fit(lines []string, room int, noun string) []string {
-	if len(lines) <= room || room < 1 {
-		return lines[:min(len(lines), max(room, 0))]
-	}
-	return append(lines[:room-1], paint(faint, "and "+count(len(lines)-room+1, "more "+noun)))
+func remark(colour, text string, width int) string {
+	l := line{room: width}
+	l.add(colour, text)
+	return l.String()
 }
 
-func jobLines(jobs []insight.Job, width, room int) (lines []string) {
-	if len(jobs) > room {
-		rank := func(j insight.Job) int { return -slices.Index([]string{"failed", "waiting", "running"}, j.State) }
-		jobs = slices.SortedStableFunc(slices.Values(jobs), func(a, b insight.Job) int { return rank(a) - rank(b) })
+// fit says how many of n lines to show, and gives the line that stands for the rest.
+func fit(n, room int, noun string, width int) (shown int, more []string) {
+	if n <= room || room < 1 {
+		return max(min(n, room), 0), nil
 	}
+	return room - 1, []string{remark(faint, "and "+count(n-room+1, "more "+noun), width)}
+}
+
+func jobLines(jobs []insight.Job, width int) (lines []string) {
 	var nameWidth, digits int
 	for _, j := range jobs {
-		nameWidth = min(max(nameWidth, utf8.RuneCountInString(j.FullName())), width/4)
+		nameWidth = min(max(nameWidth, columns(j.FullName())), width/4)
 		digits = max(digits, len(number(j.Total)))
 	}
-	const noteWidth = 40
-	barWidth := min(max(width-nameWidth-2*digits-noteWidth, 8), 40)
+	noteWidth := timeWidth + len(" 99 failed")
+	if width >= narrow {
+		noteWidth += rateWidth + 2
+	}
+	barWidth := min(max(width-nameWidth-2*digits-noteWidth-5, 6), 36)
 	for _, j := range jobs {
-		lines = append(lines, fmt.Sprintf("%s %s %*s/%-*s  %s",
-			cell(j.FullName(), nameWidth), bar(&j, barWidth), digits, number(j.Tasks.Ended()), digits, number(j.Total), note(&j)))
+		l := line{room: width}
+		l.add(bold, cell(j.FullName(), nameWidth)+" ")
+		l.addBar(&j, barWidth)
+		l.add(plain, fmt.Sprintf(" %*s", digits, number(j.Tasks.Ended())))
+		l.add(faint, fmt.Sprintf("/%-*s", digits, number(j.Total)))
+		l.addNote(&j, width >= narrow)
+		lines = append(lines, l.String())
 	}
 	return lines
 }
 
-func bar(j *insight.Job, width int) string {
-	var drawn strings.Builder
+func (l *line) addBar(j *insight.Job, width int) {
 	tasks, cells := 0, 0
-	for state, colour := range []string{green, cyan, red, yellow, faint} {
-		tasks += j.Tasks[scheduler.Done+scheduler.State(state)]
+	for state := scheduler.Done; state <= scheduler.Cancelled; state++ {
+		tasks += j.Tasks[state]
 		reach := tasks * width / max(j.Total, 1)
-		drawn.WriteString(paint(colour, strings.Repeat("━", reach-cells)))
+		l.add(stateColours[state], strings.Repeat("━", reach-cells))
 		cells = reach
 	}
-	return drawn.String() + paint(faint, strings.Repeat("─", width-cells))
+	l.add(faint, strings.Repeat("─", width-cells))
 }
 
-func note(j *insight.Job) string {
-	var parts []string
-	if rate, when := pace(j); rate != "" {
-		parts = append(parts, rate, when)
-	} else if len(j.Waits) > 0 {
-		parts = append(parts, paint(faint, oneLine(j.Waits[0])))
+func (l *line) addNote(j *insight.Job, withRate bool) {
+	rate, when := pace(j)
+	if withRate && rate != "" {
+		l.add(plain, fmt.Sprintf(" %*s  %s", rateWidth, rate, when))
+	} else if rate != "" {
+		l.add(plain, "  "+when)
 	}
-	for i, colour := range []string{cyan, red, yellow, faint} {
-		if state := scheduler.Cached + scheduler.State(i); j.Tasks[state] > 0 {
-			parts = append(parts, paint(colour, number(j.Tasks[state])+" "+state.String()))
+	for _, state := range [...]scheduler.State{scheduler.Failed, scheduler.Blocked, scheduler.Cancelled, scheduler.Cached} {
+		if j.Tasks[state] > 0 {
+			l.add(stateColours[state], "  "+number(j.Tasks[state])+" "+state.String())
 		}
 	}
-	return strings.Join(parts, "  ")
+	switch {
+	case rate != "":
+	case j.Error != "":
+		l.add(red, "  "+nearbyIn(j.Error))
+	case len(j.Waits) > 0:
+		l.add(faint, "  "+j.Waits[0])
+	case j.Tasks[scheduler.Running] > 0:
+		l.add(faint, "  "+number(j.Tasks[scheduler.Running])+" running")
+	}
 }
 
 func deviceLines(devices []insight.Device, width int) (lines []string) {
 	var nameWidth, digits int
 	for _, d := range devices {
-		nameWidth = min(max(nameWidth, utf8.RuneCountInString(d.ID)), width*2/5)
+		nameWidth = min(max(nameWidth, columns(d.ID)), width*2/5)
 		digits = max(digits, len(number(d.Done)))
 	}
 	for _, d := range devices {
@@ -104,17 +118,11 @@ func deviceLines(devices []insight.Device, width int) (lines []string) {
 		} else if d.InHand == 0 {
 			colour = faint
 		}
-		lines = append(lines, fmt.Sprintf("%s %s  %*s done  %s",
-			paint(colour, "●"), cell(d.ID, nameWidth), digits, number(d.Done), paint(faint, oneLine(deviceState(&d)))))
+		l := line{room: width}
+		l.add(colour, "● ")
+		l.add(plain, fmt.Sprintf("%s  %*s done  ", cell(d.ID, nameWidth), digits, number(d.Done)))
+		l.add(faint, deviceState(&d))
+		lines = append(lines, l.String())
 	}
 	return lines
-}
-
-// cell pads a name, or shortens it in the middle: ids and submissions often differ only at the end.
-func cell(name string, width int) string {
-	letters := []rune(oneLine(name))
-	if len(letters) > width && width > 1 {
-		return string(letters[:(width-1)/2]) + "…" + string(letters[len(letters)-width/2:])
-	}
-	return fmt.Sprintf("%-*s", width, string(letters))
 }

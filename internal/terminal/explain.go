@@ -1,10 +1,10 @@
 package terminal
 
 import (
-	"cmp"
-	"maps"
-	"slices"
+	"fmt"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
@@ -17,8 +17,17 @@ func Explain(jobs []insight.Job) string {
 		if i > 0 {
 			p.line("")
 		}
-		p.line("%s: %s (%s)", j.FullName(), j.State, counts(j.Tasks))
-		p.line("  Results are in %s", nearby(j.Folder))
+		if j.Total == 0 {
+			p.line("%s: %s", j.FullName(), j.State)
+		} else {
+			p.line("%s: %s (%s)", j.FullName(), j.State, counts(j.Tasks))
+		}
+		if j.Tasks[scheduler.Done]+j.Tasks[scheduler.Cached] > 0 {
+			p.line("  Results are in %s", nearby(j.Folder))
+		}
+		if j.Error != "" {
+			p.line("%s", indent(nearbyIn(j.Error), "  "))
+		}
 		if len(j.Waits) > 0 {
 			p.line("\n  Now:\n%s", indent(strings.Join(j.Waits, "\n"), "    "))
 		}
@@ -40,15 +49,18 @@ func (p *page) explainProblem(problem insight.Problem) {
 	} else {
 		p.line("\n  %s %s:", count(problem.Count, "task"), problem.State)
 	}
-	// Tasks with the very same message are listed above it.
-	for i, e := range problem.Examples {
+	telling, alike := problem.Telling()
+	for _, e := range telling {
 		if e.Device != "" {
 			e.Task += " on " + e.Device
 		}
-		p.line("    %s", e.Task)
-		if rest := problem.Examples[i+1:]; len(rest) == 0 || rest[0].Error != e.Error || e.BuildLog != "" {
-			p.line("%s", indent(e.Error+"\n"+e.BuildLog, "      "))
+		if e.Tries > 1 {
+			e.Task += ", tried " + count(e.Tries, "time")
 		}
+		p.line("    %s\n%s", oneLine(e.Task), indent(nearbyIn(e.Error+"\n"+e.BuildLog), "      "))
+	}
+	if len(alike) > 0 {
+		p.line("    likewise %s", oneLine(strings.Join(alike, ", ")))
 	}
 	if more := problem.Count - len(problem.Examples); more > 0 {
 		p.line("    and %s more", number(more))
@@ -62,9 +74,9 @@ func (p *page) explainReasons(j *insight.Job) {
 	}
 	for _, r := range j.Reasons {
 		if r.Count == 1 {
-			p.line("    %s ran because %s", r.First, r.Why)
+			p.line("    %s ran because %s", oneLine(r.First), r.Why)
 		} else {
-			p.line("    %s ran, each because %s; the first was %s", count(r.Count, "task"), r.Why, r.First)
+			p.line("    %s ran, each because %s; the first was %s", count(r.Count, "task"), r.Why, oneLine(r.First))
 		}
 	}
 	if cached > 0 {
@@ -73,22 +85,26 @@ func (p *page) explainReasons(j *insight.Job) {
 }
 
 func (p *page) explainKernels(j *insight.Job) {
-	sums := map[[2]string]insight.Kernel{}
-	for _, k := range j.Kernels {
-		sum := sums[[2]string{k.Name, k.Device}]
-		k.Launches, k.Timed, k.Seconds = k.Launches+sum.Launches, k.Timed+sum.Timed, k.Seconds+sum.Seconds
-		sums[[2]string{k.Name, k.Device}] = k
-	}
-	var rows [][]string
-	for _, k := range slices.SortedFunc(maps.Values(sums), func(a, b insight.Kernel) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Device, b.Device))
-	}) {
-		if k.Timed > 0 {
-			rows = append(rows, []string{"    " + k.Name, k.Device, count(int(k.Launches), "launch"), duration(k.Seconds/float64(k.Timed)) + " each"})
+	const mostRows = 5
+	for _, profile := range j.Profiles() {
+		launches := number(int(profile.Launches)) + " " + english.PluralWord(int(profile.Launches), "launch", "launches")
+		p.line("\n  Kernel %s: %s, %s in all", profile.Kernel, launches, duration(profile.Seconds))
+		var rows [][]string
+		for _, ranking := range append(profile.Variants, profile.Devices) {
+			title, best := ranking.Title, ranking.Rows[0].Seconds
+			for i, row := range ranking.Rows[:min(len(ranking.Rows), mostRows)] {
+				var verdict string
+				if i > 0 && best > 0 {
+					verdict = fmt.Sprintf("× %.2f", row.Seconds/best)
+				} else if i == 0 && len(ranking.Rows) > 1 {
+					verdict = "fastest"
+				}
+				rows, title = append(rows, []string{"    " + title, row.Label, duration(row.Seconds), verdict}), ""
+			}
+			if more := len(ranking.Rows) - mostRows; more > 0 {
+				rows = append(rows, []string{"", "and " + number(more) + " slower"})
+			}
 		}
-	}
-	if len(rows) > 0 {
-		p.line("\n  Kernels:")
 		p.table(rows)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -126,10 +127,23 @@ func submissions(s insight.Submissions) string {
 }
 
 func bound(l insight.Load) string {
-	return fmt.Sprintf("Bound by %s (busy: kernels %.0f%%, copies %.0f%%, disk %.0f%%)", l.Bound, 100*l.Kernels, 100*l.Copies, 100*l.Disk)
+	text := fmt.Sprintf("Bound by %s (busy: kernels %.0f%%, copies %.0f%%, disk %.0f%%)", l.Bound, 100*l.Kernels, 100*l.Copies, 100*l.Disk)
+	if l.Kernels+l.Copies+l.Disk < 0.5 {
+		text += ", but most of the time went to builds and other overhead"
+	}
+	return text
 }
 
 func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// nearbyIn shortens the paths in a message that are below the current folder.
+func nearbyIn(message string) string {
+	here, err := os.Getwd()
+	if err != nil {
+		return message
+	}
+	return regexp.MustCompile(`(^|\s)`+regexp.QuoteMeta(strings.ToValidUTF8(here, "?"))+"/").ReplaceAllString(message, "$1")
+}
 
 // nearby shortens a path that is below the current folder.
 func nearby(path string) string {

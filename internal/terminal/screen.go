@@ -14,7 +14,7 @@ import (
 
 const (
 	clearBelow   = "\r\x1b[J"
-	wrapOff      = "\x1b[?7l" // a line that is too long is cut, so that lines can be counted
+	wrapOff      = "\x1b[?7l" // so that lines can be counted, even if the terminal has just shrunk
 	wrapOn       = "\x1b[?7h"
 	redrawPeriod = 200 * time.Millisecond
 )
@@ -74,7 +74,7 @@ func (s *Screen) frame(r *insight.Report) []string {
 	if err != nil || width == 0 || height == 0 {
 		width, height = 80, 24
 	}
-	return frame(r, width, height-1)
+	return frame(r, width-1, height-1)
 }
 
 // Close takes the moving bars away, and leaves those of the jobs as they ended.
@@ -82,7 +82,7 @@ func (s *Screen) Close(last *insight.Report) {
 	close(s.stop)
 	var kept string
 	if bars := s.frame(&insight.Report{Jobs: last.Jobs}); len(bars) > 0 {
-		kept = wrapOff + strings.Join(bars, "\n") + wrapOn + "\n\n"
+		kept = "\n" + strings.Join(bars, "\n") + "\n\n"
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

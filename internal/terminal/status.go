@@ -20,10 +20,9 @@ func Status(r *insight.Report) string {
 	if r.Load.Bound != "" {
 		p.line("%s", bound(r.Load))
 	}
-	jobs := [][]string{{"JOB", "STATE", "TASKS", "RATE", "TIME"}}
+	jobs := [][]string{{"JOB", "STATE", "TASKS", "PROGRESS"}}
 	for _, j := range r.Jobs {
-		rate, when := pace(&j)
-		jobs = append(jobs, []string{j.FullName(), j.State, counts(j.Tasks), rate, when})
+		jobs = append(jobs, []string{j.FullName(), j.State, counts(j.Tasks), progress(&j)})
 	}
 	devices := [][]string{{"DEVICE", "DONE", "NOW"}}
 	for _, d := range r.Devices {
@@ -36,4 +35,14 @@ func Status(r *insight.Report) string {
 		}
 	}
 	return p.String()
+}
+
+func progress(j *insight.Job) string {
+	if rate, when := pace(j); rate != "" {
+		return rate + ", " + when
+	}
+	if len(j.Waits) > 0 {
+		return nearbyIn(j.Waits[0])
+	}
+	return nearbyIn(j.Error)
 }

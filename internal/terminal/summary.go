@@ -2,15 +2,15 @@ package terminal
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
 )
 
 // Summary closes a run: its counts, its failures by cause, where the results are, and what bounded it.
-func Summary(r *insight.Report) string {
+func Summary(r *insight.Report, results string) string {
 	const mostCauses = 8
 	var p page
 	ending := "Finished in"
@@ -18,6 +18,9 @@ func Summary(r *insight.Report) string {
 		ending = "Stopped after"
 	}
 	p.line("%s %s: %s", ending, duration(r.Updated.Sub(r.Started).Seconds()), counts(r.Tasks))
+	if r.Submissions != (insight.Submissions{}) {
+		p.line("%s", submissions(r.Submissions))
+	}
 
 	type cause struct {
 		job string
@@ -26,8 +29,15 @@ func Summary(r *insight.Report) string {
 	var causes []cause
 	var folders []string
 	for _, j := range r.Jobs {
+		if j.Submitted.Before(r.Started) { // a submission of an earlier run
+			continue
+		}
+		if j.Error != "" {
+			whole := insight.Problem{State: "failed", Count: 1, Examples: []insight.Example{{Task: j.FullName(), Error: j.Error}}}
+			causes = append(causes, cause{j.FullName(), whole})
+		}
 		for _, problem := range j.Problems {
-			causes = append(causes, cause{j.Name, problem})
+			causes = append(causes, cause{j.FullName(), problem})
 		}
 		if j.Tasks[scheduler.Done]+j.Tasks[scheduler.Cached] > 0 {
 			folders = append(folders, j.Folder)
@@ -36,11 +46,13 @@ func Summary(r *insight.Report) string {
 	// Failures come before the blocked tasks that they lead to.
 	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Or(cmp.Compare(b.State, a.State), cmp.Compare(b.Count, a.Count)) })
 	for _, c := range causes[:min(len(causes), mostCauses)] {
-		if first := c.Examples[0]; c.Count == 1 {
-			p.line("  %s %s:\n%s", first.Task, c.State, indent(first.Error, "    "))
+		first := c.Examples[0]
+		if c.Count == 1 {
+			p.line("  %s %s:", oneLine(first.Task), c.State)
 		} else {
-			p.line("  %s %s, such as %s:\n%s", count(c.Count, "task"), c.State, first.Task, indent(first.Error, "    "))
+			p.line("  %s %s, such as %s:", count(c.Count, "task"), c.State, oneLine(first.Task))
 		}
+		p.line("%s", indent(nearbyIn(first.Error), "    "))
 	}
 	if more := len(causes) - mostCauses; more > 0 {
 		p.line("  and %s", count(more, "more cause"))
@@ -49,10 +61,11 @@ func Summary(r *insight.Report) string {
 		p.line("  For more: clbatch explain %s", causes[0].job)
 	}
 
-	if len(folders) == 1 {
-		p.line("Results are in %s", nearby(folders[0]))
-	} else if len(folders) > 1 {
-		p.line("Results are in %s", nearby(filepath.Dir(folders[0])))
+	if len(folders) == 1 && r.Submissions.Done <= 1 {
+		results = folders[0]
+	}
+	if len(folders) > 0 {
+		p.line("Results are in %s", strings.TrimSuffix(nearby(results), "/")+"/")
 	}
 	if r.Load.Bound != "" {
 		p.line("%s", bound(r.Load))

@@ -39,7 +39,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	var (
 		tasks    = family(gauge, "tasks", "Tasks in each state, since the process started.", "state")
 		ended    = family(counter, "tasks_ended_total", "Tasks that have ended.", "state")
-		running  = family(gauge, "submissions_running", "Submissions that have started and not ended.")
+		running  = family(gauge, "submissions_running", "Submissions that have been taken and have not ended.")
 		finished = family(counter, "submissions_ended_total", "Submissions that have run to their end.", "state")
 		up       = family(gauge, "device_up", "1 if the device takes work; 0 if it is paused, set aside or restarting.", "device")
 		inHand   = family(gauge, "device_tasks", "Tasks that the device has in hand.", "device")
@@ -52,7 +52,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	for i, n := range report.Tasks {
 		state := scheduler.State(i)
 		if tasks(float64(n), state.String()); state >= scheduler.Done {
-			ended(float64(n), state.String())
+			ended(float64(report.Endings[i]), state.String())
 		}
 	}
 	running(float64(report.Submissions.Running))

@@ -31,17 +31,15 @@ var (
 
 // content is what the page starts from. A live page fetches each part anew, under the same name.
 type content struct {
-	Live     bool            `json:"live"`
-	Report   *insight.Report `json:"report"`
-	Timeline *timeline       `json:"timeline"`
-	Pictures []picture       `json:"pictures"`
+	Live     bool      `json:"live"`
+	Report   *view     `json:"report"`
+	Timeline *timeline `json:"timeline"`
+	Pictures []picture `json:"pictures"`
 }
 
 // Save writes a report as one page that needs no other file.
 func Save(w io.Writer, report *insight.Report) error {
-	rest := *report
-	rest.Timeline = insight.Timeline{}
-	return writePage(w, content{Report: &rest, Timeline: layOut(report.Timeline), Pictures: pictures(report.Jobs)})
+	return writePage(w, content{Report: newView(report), Timeline: layOut(report.Timeline), Pictures: pictures(report.Jobs)})
 }
 
 // writePage puts users' text only in the JSON, where "<" is escaped. The scripts make text nodes of it.

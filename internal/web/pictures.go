@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"clbatch/internal/insight"
+	"clbatch/scheduler"
 )
 
 // The bounds on the search for results to show.
@@ -17,7 +18,7 @@ const (
 	filesOpened     = 48   // for one job
 	entriesListed   = 1000 // in one folder
 	foldersListed   = 8    // for one job
-	elementsToSpend = 128 << 20
+	elementsToSpend = 64 << 20
 )
 
 // picture is a thumbnail of one result.
@@ -34,6 +35,9 @@ type picture struct {
 func pictures(jobs []insight.Job) []picture {
 	found, budget := []picture{}, int64(elementsToSpend)
 	for _, j := range jobs[:min(len(jobs), picturedJobs)] {
+		if j.Tasks[scheduler.Done]+j.Tasks[scheduler.Cached] == 0 {
+			continue // what its folder holds is from an earlier run
+		}
 		names := slices.DeleteFunc(spread(someResults(j.Folder), filesOpened), func(name string) bool {
 			return withGrid(filepath.Join(j.Folder, name), func(*grid) error { return nil }) != nil
 		})

@@ -77,7 +77,7 @@ func routes(source Source) http.Handler {
 	mux.Handle("GET /metrics", metricsHandler(source))
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		_ = writePage(w, content{Live: true, Report: source.Progress()})
+		_ = writePage(w, content{Live: true, Report: newView(source.Progress())})
 	})
 	serve := func(name string, q insight.Question, part func(*insight.Report) any) {
 		var turn sync.Mutex // so that many viewers cannot take many cores from the run
@@ -102,7 +102,7 @@ func routes(source Source) http.Handler {
 			_, _ = w.Write(answer)
 		})
 	}
-	serve("report", insight.Question{}, func(r *insight.Report) any { return r })
+	serve("report", insight.Question{}, func(r *insight.Report) any { return newView(r) })
 	serve("timeline", insight.Question{Timeline: true}, func(r *insight.Report) any { return layOut(r.Timeline) })
 	serve("pictures", insight.Question{}, func(r *insight.Report) any { return pictures(r.Jobs) })
 	return mux

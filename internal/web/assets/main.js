@@ -12,13 +12,14 @@ function showReport(latest) {
   const { jobs, tasks } = report, clock = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
   if (report.running) showState(data.live ? "live" : "saved during the run", "running");
   else if (tasks.waiting) showState("interrupted", "interrupted");
-  else if (tasks.failed + tasks.blocked + tasks.cancelled) showState("finished, but not whole", "failed");
+  else if (tasks.failed + tasks.blocked || report.submissions?.failed) showState("finished with failures", "failed");
+  else if (tasks.cancelled) showState("cancelled", "plain");
   else showState("finished", "done");
   $("when").textContent = `started ${clock(report.started)}`;
-  show("totals", { ...report, jobs: null }, drawTotals);
-  show("jobs", jobs.map((job) => ({ ...job, kernels: null, problems: null })), drawJobs);
-  show("failures", jobs.flatMap((job) => (job.problems ?? []).map((problem, place) => ({ job: fullName(job), place, ...problem }))), drawFailures);
-  show("kernels", jobs.map((job) => ({ name: fullName(job), each: job.each, kernels: job.kernels })), drawKernels);
+  show("totals", report, drawTotals);
+  show("jobs", { jobs, more: report.more_jobs }, drawJobs);
+  show("failures", report.failures, drawFailures);
+  show("kernels", report.profiles, drawKernels);
   showDevices(report.devices);
 }
 

@@ -18,29 +18,34 @@ function drawTotals({ tasks, submissions, load, started, updated }) {
   ];
 }
 
-function drawJobs(jobs) {
-  return jobs.map((job) => {
+function drawJobs({ jobs, more }) {
+  return [jobs.map((job) => {
     const time = job.seconds_left ? `${duration(Math.max(job.seconds_left, 1))} left` : `in ${duration(job.seconds)}`;
     const counts = STATES.filter((state) => job.tasks[state]).map((state) => `${number(job.tasks[state])} ${state}`);
     return el("div.job",
       el("b", fullName(job)),
       el(`span.badge.${job.state}`, job.state),
       meter(...[...ENDED, "running"].map((state) => [state, job.tasks[state] / (job.total || 1)])),
-      el("span.soft", counts.join(", ") || "no tasks"),
+      el("span.soft", counts.join(", ")),
       el("span.soft.end", job.rate && `${rate(job.rate)} · ${time}`),
-      job.waits && el("span.soft.waits", job.waits.join("\n")));
-  });
+      (job.error || job.waits) && el("span.soft.waits", job.error ?? job.waits.join("\n")));
+  }), more && el("p.soft.more", `and ${count(more, "more job")}; clbatch status lists them all`)];
 }
 
-function drawFailures(problems) {
-  return problems.map(({ job, place, state, count: tasks, mixed, examples }, i) => fold(`${job} ${place}`, i < 2 && state === "failed",
-    [el("b", job), " ", el(`span.badge.${state}`, `${count(tasks, "task")} ${state}`), " ",
-      el("span.soft", mixed ? "for other causes" : examples[0].error.split("\n")[0].slice(0, 200))],
-    groupBy(examples, (e) => `${e.error}\n${e.build_log ?? ""}`.trim()).map(([message, alike]) => [
-      el("div", alike.map((e) => el("div", el("code", e.task), e.device && el("span.soft", ` on ${e.device}`)))),
-      el("pre", message),
-    ]),
-    tasks > examples.length && el("p.soft", `and ${number(tasks - examples.length)} more`)));
+function drawFailures(failures) {
+  // The heading has the job's name already.
+  const gist = (error) => error.split("\n")[0].replace(/^.*?: job "[^"]*": /, "").slice(0, 200);
+  return failures.map(({ job, state, count: tasks, mixed, examples, alike }, i) => {
+    const unnamed = tasks - examples.length - (alike?.length ?? 0);
+    return fold(`${job} ${state} ${examples[0].task}`, i < 3 && state === "failed",
+      [el("b", job), " ", el(`span.badge.${state}`, `${count(tasks, "task")} ${state}`), " ",
+        el("span.soft.gist", mixed ? "for other causes" : gist(examples[0].error))],
+      examples.map((e) => [
+        el("p", el("code", e.task), el("span.soft", e.device && ` on ${e.device}`, e.tries > 1 && `, tried ${e.tries} times`)),
+        el("pre", `${e.error}\n${e.build_log ?? ""}`.trim()),
+      ]),
+      el("p.soft", alike && `Likewise ${alike.join(", ")} `, unnamed && `and ${number(unnamed)} more`));
+  });
 }
 
 function drawPictures(pictures) {

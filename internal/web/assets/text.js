@@ -52,7 +52,7 @@ const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const number = (n) => n.toLocaleString("en");
 const rounded = (n) => String(Number(n.toPrecision(3)));
 const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
-const fullName = (job) => (job.submission ? `${job.submission}/${job.name}` : job.name);
+const fullName = (job) => [job.submission, job.name].filter(Boolean).join("/");
 
 function duration(seconds) {
   const s = Math.round(seconds);

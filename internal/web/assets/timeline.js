@@ -7,8 +7,14 @@ const panels = new Map(); // by device id
 let timeline = { tasks: 0, kept: 0, stretches: [] };
 let stretch, whole; // the tasks that are shown, and their start and end
 let zoomed = null; // the part in view, unless that is the whole
+let pointed; // the task under the pointer, whose phases stand out
 
 function showDevices(devices) {
+  for (const [id, panel] of panels) {
+    if (devices.some((d) => d.id === id)) continue;
+    panel.heading.parentNode.remove();
+    panels.delete(id);
+  }
   for (const d of devices) {
     if (!panels.has(d.id)) panels.set(d.id, addPanel());
     const states = { up: `${count(d.in_hand, "task")} in hand`, down: "restarting", aside: `set aside: ${d.problem}` };
@@ -29,7 +35,7 @@ function addPanel() {
     zoom(1, 0, grabbed - across(event));
     grabbed = across(event);
   };
-  canvas.onpointerleave = () => { $("tip").hidden = true; };
+  canvas.onpointerleave = () => point(panel, undefined);
   canvas.ondblclick = (event) => zoom(1 / 3, across(event));
   canvas.onwheel = (event) => {
     if (!event.ctrlKey) return;
@@ -47,12 +53,12 @@ function showTimeline(latest) {
   $("stretch").replaceChildren(...stretches.map((s) =>
     new Option(`Tasks ${number(s.first + 1)} to ${number(s.first + s.tasks.length)}`, s.first)));
   const same = stretches.findIndex((s) => String(s.first) === chosen);
-  $("stretch").selectedIndex = chosen && (wasLast || same < 0) ? stretches.length - 1 : Math.max(same, 0);
+  $("stretch").selectedIndex = data.live && (wasLast || same < 0) ? stretches.length - 1 : Math.max(same, 0);
   $("stretch").hidden = stretches.length < 2;
   $("controls").hidden = !tasks;
   const coverage = kept < tasks
     ? `A sample: ${number(kept)} of ${number(tasks)} tasks, in ${stretches.length} unbroken stretches. Choose one above.`
-    : `The timeline has all ${count(tasks, "task")} that ran.`;
+    : `${count(tasks, "task")} done.`;
   $("coverage").textContent = tasks ? `${coverage} Double-click or Ctrl+scroll to zoom, and drag to move.` : "No task has been done on a device.";
   chooseStretch();
 }
@@ -61,6 +67,7 @@ function chooseStretch() {
   stretch = timeline.stretches[$("stretch").selectedIndex];
   whole = [Infinity, 0];
   zoomed = null;
+  pointed = undefined;
   for (const [id, panel] of panels) {
     panel.bars = (stretch?.bars[id] ?? []).map(([phase, lane, start, length, task, shared]) => ({ phase, lane, start, length, task, shared }));
     const lanes = PHASES.map(() => 1);
@@ -70,7 +77,7 @@ function chooseStretch() {
     }
     let top = 0;
     panel.rows = lanes.map((n) => {
-      const row = { top, lanes: n, height: Math.min(Math.max(5 * n, 18), 40) };
+      const row = { top, lanes: n, height: Math.min(Math.max(8 * n, 20), 48) };
       top += row.height + GAP;
       return row;
     });
@@ -97,7 +104,7 @@ function place({ canvas, rows }) {
   const x = (time) => GUTTER + (time - from) * scale;
   const box = (bar) => {
     const row = rows[bar.phase], lane = row.height / row.lanes, left = Math.max(x(bar.start), GUTTER), right = x(bar.start + bar.length);
-    const width = right < GUTTER ? 0 : Math.max(right - left - (right - left > 4 ? 1 : 0), 0.75);
+    const width = right < GUTTER ? 0 : Math.max(right - left - (right - left > 4 ? 1 : 0), 1);
     return [left, row.top + bar.lane * lane, width, lane - (lane > 3 && row.lanes > 1 ? 1 : 0)];
   };
   return { from, to, scale, x, box };
@@ -110,11 +117,11 @@ function paint(panel) {
   const pen = canvas.getContext("2d"), theme = getComputedStyle(canvas), colour = (name) => theme.getPropertyValue(`--${name}`);
   const { from, to, scale, x, box } = place(panel);
   pen.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(pen, { font: `12px ${theme.fontFamily}`, textBaseline: "middle" });
+  Object.assign(pen, { font: `500 12px ${theme.fontFamily}`, textBaseline: "middle" });
   rows.forEach((row, phase) => {
     pen.fillStyle = colour("well");
     pen.fillRect(GUTTER, row.top, width, row.height);
-    pen.fillStyle = colour("soft");
+    pen.fillStyle = colour(PHASES[phase]);
     pen.fillText(PHASES[phase], 0, row.top + row.height / 2);
   });
   const least = 90 / scale, power = 10 ** Math.floor(Math.log10(least));
@@ -130,8 +137,16 @@ function paint(panel) {
   const colours = PHASES.map(colour);
   for (const bar of panel.bars) {
     pen.fillStyle = colours[bar.phase];
+    pen.globalAlpha = pointed === undefined || pointed === bar.task ? 1 : 0.35;
     pen.fillRect(...box(bar));
   }
+}
+
+function point(panel, task) {
+  $("tip").hidden = task === undefined;
+  if (pointed === task) return;
+  pointed = task;
+  paint(panel);
 }
 
 function showTip(panel, { offsetX, offsetY, clientX, clientY }) {
@@ -140,7 +155,7 @@ function showTip(panel, { offsetX, offsetY, clientX, clientY }) {
     const [x, y, width, height] = box(candidate);
     return width && offsetX >= x - 1 && offsetX <= x + width + 1 && offsetY >= y && offsetY <= y + height + 1;
   });
-  tip.hidden = !bar;
+  point(panel, bar?.task);
   if (!bar) return;
   const [task, kernels] = stretch.tasks[bar.task], phase = PHASES[bar.phase];
   tip.textContent = `${task}${bar.shared > 1 ? ` and ${bar.shared - 1} more` : ""}\n${phase === "kernel" ? kernels : phase}: ${duration(bar.length / 1e6)}`;

@@ -1,0 +1,63 @@
+package web
+
+import "clbatch/internal/insight"
+
+// The bounds that keep the page quick, however many jobs and variants there are.
+const (
+	listedJobs     = 200
+	listedFailures = 50
+	profiledJobs   = 24
+	rankedRows     = 64
+)
+
+// view is a report as the page draws it.
+type view struct {
+	insight.Report
+	MoreJobs int       `json:"more_jobs"`
+	Failures []failure `json:"failures"`
+	Profiles []profile `json:"profiles"`
+}
+
+type failure struct {
+	Job string `json:"job"`
+	insight.Problem
+	Alike []string `json:"alike"`
+}
+
+type profile struct {
+	Job     string            `json:"job"`
+	Kernels []insight.Profile `json:"kernels"`
+}
+
+func newView(report *insight.Report) *view {
+	v := &view{Report: *report, Failures: []failure{}, Profiles: []profile{}}
+	v.Timeline, v.Jobs = insight.Timeline{}, []insight.Job{}
+	for _, j := range insight.Foremost(report.Jobs, listedJobs) {
+		for _, problem := range j.Problems[:min(len(j.Problems), listedFailures-len(v.Failures))] {
+			f := failure{Job: j.FullName(), Problem: problem}
+			f.Examples, f.Alike = problem.Telling()
+			v.Failures = append(v.Failures, f)
+		}
+		if len(v.Profiles) < profiledJobs {
+			v.addProfile(&j)
+		}
+		j.Problems, j.Kernels, j.Reasons = nil, nil, nil
+		v.Jobs = append(v.Jobs, j)
+	}
+	v.MoreJobs = len(report.Jobs) - len(v.Jobs)
+	return v
+}
+
+func (v *view) addProfile(j *insight.Job) {
+	kernels := j.Profiles()
+	for _, k := range kernels {
+		for _, rankings := range [][]insight.Ranking{k.Variants, k.Values} {
+			for i, r := range rankings {
+				rankings[i].Rows = r.Rows[:min(len(r.Rows), rankedRows)]
+			}
+		}
+	}
+	if len(kernels) > 0 {
+		v.Profiles = append(v.Profiles, profile{j.FullName(), kernels})
+	}
+}
