@@ -91,7 +91,20 @@ func (s *Scheduler) device(id string) *device {
 
 // DevicesKnown reports that the first search for devices is over. Until then tasks are prepared,
 // but neither placed nor failed for want of a device.
-func (s *Scheduler) DevicesKnown() { s.devicesKnown, s.poolsStale = true, true }
+func (s *Scheduler) DevicesKnown() {
+	s.devicesKnown = true
+	s.devicesChanged()
+}
+
+// ExpectDevices says that devices come one by one, as a cluster's do. A task that suits none then
+// fails only when none has come or gone for the time of grace.
+func (s *Scheduler) ExpectDevices(grace time.Duration) { s.grace = grace }
+
+func (s *Scheduler) devicesChanged() {
+	if s.poolsStale = true; s.grace > 0 {
+		s.settledAt = s.now.Add(s.grace)
+	}
+}
 
 // AddDevice makes a device usable at once.
 func (s *Scheduler) AddDevice(spec Device) {
@@ -106,7 +119,7 @@ func (s *Scheduler) AddDevice(spec Device) {
 	}
 	s.slots[d.slot] = d
 	s.devices = append(s.devices, d)
-	s.poolsStale = true
+	s.devicesChanged()
 }
 
 // RemoveDevice forgets a device. Its tasks come back unblamed.
@@ -118,6 +131,7 @@ func (s *Scheduler) RemoveDevice(id string) {
 	s.setStatus(d, removed, nil)
 	s.slots[d.slot] = nil
 	s.devices = without(s.devices, d)
+	s.devicesChanged()
 	s.acquitAll(d)
 }
 

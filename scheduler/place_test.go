@@ -213,6 +213,19 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestExpectedDevicesAreWaitedFor(t *testing.T) {
+	m := newSim(t)
+	m.ExpectDevices(5 * time.Second)
+	m.plugIn("small", 1, gib)
+	m.need = func(id TaskID) Need { return needing([]int64{2 * gib, 8 * gib}[id.Index]) }
+	m.add(Job{ID: 1, Tasks: 2})
+	m.after(4*time.Second, func() { m.plugIn("large", 1, 4*gib) })
+	m.runUntil(8 * time.Second)
+	m.expect(Counts{Done: 1})
+	m.finish()
+	m.expect(Counts{Done: 1, Failed: 1})
+}
+
 func TestAbsentDevices(t *testing.T) {
 	for _, patient := range []bool{false, true} {
 		m := newSim(t)

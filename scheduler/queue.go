@@ -56,7 +56,7 @@ func (p *pool) top() *queue {
 func (s *Scheduler) enqueue(t *task, front bool) {
 	j := t.job
 	// While devices are coming and going, the verdict waits for Dispatch to file the task again.
-	if !s.markExcluded(t) && s.devicesKnown && !s.poolsStale {
+	if !s.markExcluded(t) && s.devicesKnown && !s.poolsStale && s.settledAt.IsZero() {
 		if err := s.whyNoDevice(t); err != nil {
 			s.fail(t, err)
 			return

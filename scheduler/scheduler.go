@@ -19,6 +19,8 @@ type Scheduler struct {
 	devices      []*device
 	slots        []*device // by device.slot; nil where one was removed
 	devicesKnown bool
+	grace        time.Duration // see ExpectDevices
+	settledAt    time.Time     // when the grace ends; zero once it has
 
 	pools      []*pool
 	poolsByKey map[poolKey]*pool
@@ -63,6 +65,9 @@ func (s *Scheduler) Dispatch() (wake time.Time) {
 		return s.wake
 	}
 	s.releaseDelayed()
+	if !s.settledAt.IsZero() && s.due(s.settledAt) {
+		s.settledAt, s.poolsStale = time.Time{}, true
+	}
 	if s.devicesKnown {
 		s.refileIfStale()
 		s.place()

@@ -7,6 +7,7 @@ func (r *run) startCluster() error {
 	if !r.isCluster() {
 		return nil
 	}
+	r.engine.ExpectDevices(cluster.JoinGrace)
 	coordinator, err := cluster.Coordinate(r.config, r.engine, r.log.Logger)
 	if err == nil {
 		r.later(coordinator.Close)

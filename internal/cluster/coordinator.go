@@ -19,6 +19,9 @@ import (
 	"clbatch/devicepool"
 )
 
+// JoinGrace is time enough for an agent that is waiting to join and to add its devices.
+const JoinGrace = 5 * time.Second
+
 const maxAgents = 4096
 
 // Coordinator lets agents join, and presents their devices to a listener as if they were local.

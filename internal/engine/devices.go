@@ -41,6 +41,11 @@ func (d *device) flush() {
 // DevicesKnown says that the first search for devices is over.
 func (e *Engine) DevicesKnown() { e.post(e.scheduler.DevicesKnown) }
 
+// ExpectDevices lets a task that suits no device wait until none has come or gone for that long.
+func (e *Engine) ExpectDevices(grace time.Duration) {
+	e.post(func() { e.scheduler.ExpectDevices(grace) })
+}
+
 // Added implements devicepool.Listener.
 func (e *Engine) Added(info wire.Device, memory int64, w devicepool.Worker) {
 	e.post(func() {
