@@ -1,12 +1,10 @@
 package cluster
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"clbatch/devicepool/wire"
@@ -19,73 +17,67 @@ const maxOutputs = 1_000_000 // of one task, as in a worker
 // arrivals are the outputs of one task that have reached the coordinator's staging folder, under
 // names of its own choice.
 type arrivals struct {
-	list  []wire.Output
-	names map[string]bool
-	open  bool // the last of list has more to come
-	size  int64
-	err   error // of this machine's disk, which fails the task and not the agent
+	mayWrite func(name string) bool
+	list     []wire.Output
+	names    map[string]bool
+	open     bool  // the last of list has more to come
+	size     int64 // of that
+	err      error // fails the task and not the agent, or the task might end one life after another
 }
 
-func (m *member) acceptPiece(e *errand, p *outputPiece) error {
-	a, t := &e.outputs, e.Task.Task
+func (m *member) acceptPiece(e *errand, p *outputPiece) {
+	a := &e.outputs
+	if a.err == nil {
+		a.err = m.stage(e, p)
+	}
+	if p.Kept < 0 {
+		kept := version{path: filepath.Join(e.job.Folder, p.Name)}
+		if a.err == nil { // without an id no input matches it, and it is dropped in its turn
+			kept.id, _ = fileid.Stat(a.list[len(a.list)-1].Staged)
+		}
+		m.cache.keep(kept, p.Kept)
+	}
+}
+
+func (m *member) stage(e *errand, p *outputPiece) (err error) {
+	a := &e.outputs
 	if !a.open {
-		if err := e.checkName(p.Name); err != nil {
+		m.staged++
+		if err := a.begin(e, p.Name, m.link.life+"-"+strconv.Itoa(m.staged)); err != nil {
 			return err
 		}
-		if a.names == nil {
-			a.names = map[string]bool{}
-		}
-		m.staged++
-		staged := filepath.Join(e.job.Staging, m.link.life+"-"+strconv.Itoa(m.staged))
-		a.list, a.names[p.Name], a.size = append(a.list, wire.Output{Staged: staged, Name: p.Name}), true, 0
 	}
 	output, inShared := a.list[len(a.list)-1], m.isShared(e.job.Folder)
-	switch {
+	switch a.open = !p.Last; {
 	case p.Name != output.Name:
-		return fmt.Errorf("%s broke off in %s", t.Name, output.Name)
-	case inShared != (p.Staged != ""), inShared && (!p.Last || !filepath.IsLocal(p.Staged)):
-		return fmt.Errorf("%s staged %s in the wrong place", t.Name, p.Name)
-	case p.Kept > 0, p.Kept < 0 && (inShared || !p.Last || !isWanted(t, p.Name)):
-		return fmt.Errorf("%s kept %s, which no job wants", t.Name, p.Name)
+		return fmt.Errorf("it sent only part of %s", output.Name)
+	case inShared != (p.Staged != ""), inShared && !filepath.IsLocal(p.Staged):
+		return fmt.Errorf("it staged %s in the wrong place", p.Name)
+	case inShared:
+		a.size, err = adopt(e.job.Staging, filepath.Join(m.link.life, p.Staged), filepath.Base(output.Staged))
 	}
-	a.open = !p.Last
+	if a.size += int64(len(p.Data)); a.size > largestOutput(e.Task.Task) {
+		return fmt.Errorf("%s is larger than any of the task's buffers could make it", p.Name)
+	}
 	if inShared {
-		size, err := adopt(e.job.Staging, filepath.Join(m.link.life, p.Staged), filepath.Base(output.Staged))
-		a.size, a.err = size, cmp.Or(a.err, err)
+		return err
 	}
-	if a.size += int64(len(p.Data)); a.size > largestOutput(t) {
-		return fmt.Errorf("%s is larger than any buffer of %s could make it", p.Name, t.Name)
-	}
-	if !inShared && a.err == nil {
-		a.err = appendTo(output.Staged, p.Data)
-	}
-	if p.Kept != 0 {
-		id, _ := fileid.Stat(output.Staged) // without one, no input matches it, and it is dropped in its turn
-		m.cache.keep(version{filepath.Join(e.job.Folder, p.Name), id}, p.Kept)
-	}
-	return nil
+	return appendTo(output.Staged, p.Data)
 }
 
-// checkName allows the task's own write names. A snapshot's is known only as the task runs, so it
-// may be any in the job's folder; storage refuses one that another task has.
-func (e *errand) checkName(name string) error {
-	t := e.Task.Task
-	if clean, err := jobs.OutputPath(name); err != nil || clean != name {
-		return fmt.Errorf("%.300q is no name for an output", name)
+func (a *arrivals) begin(e *errand, name, staged string) error {
+	if a.names == nil {
+		a.names, a.mayWrite = map[string]bool{}, e.job.Job.MayWrite(e.Task.Task)
 	}
-	if e.outputs.names[name] || len(e.outputs.list) == maxOutputs {
-		return fmt.Errorf("%s wrote %.300q twice, or too many files", t.Name, name)
+	if !a.mayWrite(name) {
+		return fmt.Errorf("%.300q is no output of this task", name)
 	}
-	if !slices.ContainsFunc(t.Buffers, func(b jobs.TaskBuffer) bool { return b.Write == name }) && !takesSnapshots(e.job.Job.Steps) {
-		return fmt.Errorf("%.300q is no output of %s", name, t.Name)
+	if a.names[name] || len(a.list) == maxOutputs {
+		return fmt.Errorf("it sent %.300q twice, or too many files", name)
 	}
+	a.list = append(a.list, wire.Output{Staged: filepath.Join(e.job.Staging, staged), Name: name})
+	a.names[name], a.size = true, 0
 	return nil
-}
-
-func takesSnapshots(steps []jobs.Step) bool {
-	return slices.ContainsFunc(steps, func(s jobs.Step) bool {
-		return s.Snapshot != nil || s.For != nil && takesSnapshots(s.For.Do) || s.While != nil && takesSnapshots(s.While.Do)
-	})
 }
 
 // largestOutput is more than any format makes of any of the task's buffers: text takes several
@@ -131,14 +123,18 @@ func adopt(staging, from, to string) (int64, error) {
 	return info.Size(), nil
 }
 
-func (a *arrivals) complete(t *jobs.Task) error {
-	for _, b := range t.Buffers {
-		if b.Write != "" && !a.names[b.Write] {
-			return fmt.Errorf("%s came without %s", t.Name, b.Write)
-		}
+// check says why the outputs cannot be published.
+func (a *arrivals) check(t *jobs.Task) error {
+	if a.err != nil {
+		return a.err
 	}
 	if a.open {
-		return fmt.Errorf("%s came with part of a file", t.Name)
+		return fmt.Errorf("it sent only part of %s", a.list[len(a.list)-1].Name)
+	}
+	for _, b := range t.Buffers {
+		if b.Write != "" && !a.names[b.Write] {
+			return fmt.Errorf("it did not send %s", b.Write)
+		}
 	}
 	return nil
 }

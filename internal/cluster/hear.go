@@ -87,7 +87,7 @@ func (m *member) accept(n note, gathered reports) error {
 		if err != nil {
 			return err
 		}
-		return m.acceptPiece(e, n.Piece)
+		m.acceptPiece(e, n.Piece)
 	case n.Ended != nil:
 		return m.acceptEnd(w, n.Ended, gathered.of(w))
 	}
@@ -166,11 +166,8 @@ func (m *member) acceptEnd(w *remote, end *ended, report *wire.Report) error {
 	}
 	result.Error, result.Log = shorten(result.Error), shorten(result.Log)
 	if result.Verdict == wire.Staged {
-		if err := e.outputs.complete(e.Task.Task); err != nil {
-			return err
-		}
-		if e.outputs.err != nil {
-			result = e.resultOf(wire.Failed, e.outputs.err)
+		if err := e.outputs.check(e.Task.Task); err != nil {
+			result = e.resultOf(wire.Failed, fmt.Errorf("cannot take the outputs from agent %s: %w", m.name, err))
 		}
 	}
 	if err := e.checkSharedInputs(); err != nil && result.Verdict != wire.Returned {

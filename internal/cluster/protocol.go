@@ -14,7 +14,8 @@ import (
 	"clbatch/scheduler"
 )
 
-// protocol changes whenever a delivery or a dispatch changes its form or meaning, jobs included.
+// protocol changes whenever a delivery or a dispatch changes its form or meaning, jobs included:
+// gob passes over a field that it does not know, so another version could give wrong results.
 const protocol = 1
 
 // joinSubject takes a hello and answers with a welcome. Those are JSON, so that every version reads them.

@@ -87,6 +87,14 @@ func (t *Template) Plain() (texts []string) {
 	return append(texts, t.tail)
 }
 
+// Parts returns the expressions between the plain texts.
+func (t *Template) Parts() (values []*Expr) {
+	for _, p := range t.parts {
+		values = append(values, p.value)
+	}
+	return values
+}
+
 // Eval fills in the template. A nil template is empty.
 func (t *Template) Eval(env Env) (string, error) {
 	if t == nil {
