@@ -125,6 +125,8 @@ func (c *Config) parse(top *strict.Table) {
 	c.Cluster = Cluster{address(t, "listen"), t.String("url"), c.path(t, "token_file", ""), c.paths(t, "shared")}
 	if t.OneOf("listen", "url") == "" && len(t.Keys()) > 0 {
 		t.Failf("", "give listen (to run a NATS server) or url (to use one)")
+	} else if t.Has("url") && c.Cluster.URL == "" {
+		t.Failf("url", "it is empty; write it as nats://HOST:PORT")
 	}
 }
 

@@ -88,7 +88,7 @@ func TestRefusedSettings(t *testing.T) {
 		"limits.device_memory = 100": "unit", "limits.device_memory = '100'": "unit", "limits.device_memory = '1,5GB'": "unit",
 		"limits.device_memory = '101%'": "100%", "limits.device_memory = 'nan%'": "100%",
 		"http.listen = 8080": "port", "http.listen = 'localhost'": "port",
-		"cluster = { listen = ':1', url = 'nats://a' }": "together", "cluster.token_file = 't'": "listen",
+		"cluster = { listen = ':1', url = 'nats://a' }": "together", "cluster.token_file = 't'": "listen", "cluster.url = ''": "empty",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "config.toml") {
 			t.Errorf("%s: %v; want %q", text, err, want)
