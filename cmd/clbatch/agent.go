@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"clbatch/configs"
@@ -71,5 +72,6 @@ func runAgent(o cluster.AgentOptions) error {
 	if listing := devicepool.List(o.Devices, o.Log); len(listing.Used()) == 0 {
 		return exit{exitNoDevice, errors.New(listing.WhyNone())}
 	}
+	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // systemd acts on silence
 	return agent.Run(ctx)
 }
