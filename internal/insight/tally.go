@@ -102,8 +102,8 @@ func (t *tally) count(event *engine.TaskEvent) (state scheduler.State, news bool
 func (t *tally) addWork(event *engine.TaskEvent, d *Device, now time.Time) {
 	t.ran, t.ended = t.ran+1, now
 	if t.began.IsZero() {
-		start, end := event.Result.Extent()
-		t.began = now.Add(-time.Duration(end - start + 1))
+		start, _ := event.Result.Extent()
+		t.began = now.Add(-time.Duration(max(now.UnixNano()-cmp.Or(start, now.UnixNano()), 1)))
 		t.older, t.newer = mark{when: t.began}, mark{when: t.began}
 	}
 	if now.Sub(t.newer.when) > rateWindow {

@@ -105,7 +105,7 @@ func pace(j *insight.Job) (rate, when string) {
 	if j.Unfinished() {
 		return rate, duration(max(j.Left, 1)) + " left"
 	}
-	return rate, "in " + duration(j.Seconds)
+	return rate, "took " + duration(j.Seconds)
 }
 
 func deviceState(d *insight.Device) string {

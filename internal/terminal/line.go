@@ -28,11 +28,15 @@ func (l *line) add(colour, text string) {
 	if text = oneLine(text); text == "" || l.room <= 0 {
 		return
 	}
-	if columns(text) > l.room {
-		text, l.room = head(text, l.room-1)+"…", 0
-	}
+	l.WriteString("\x1b[" + colour + "m" + shorten(text, l.room) + "\x1b[0m")
 	l.room -= columns(text)
-	l.WriteString("\x1b[" + colour + "m" + text + "\x1b[0m")
+}
+
+func shorten(text string, room int) string {
+	if columns(text) > room {
+		return head(text, room-1) + "…"
+	}
+	return text
 }
 
 func columnsOf(r rune) int {

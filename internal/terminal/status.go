@@ -1,8 +1,6 @@
 package terminal
 
 import (
-	"cmp"
-
 	"clbatch/internal/insight"
 )
 
@@ -24,9 +22,12 @@ func Status(r *insight.Report) string {
 	for _, j := range r.Jobs {
 		jobs = append(jobs, []string{j.FullName(), j.State, counts(j.Tasks), progress(&j)})
 	}
-	devices := [][]string{{"DEVICE", "DONE", "NOW"}}
+	devices := [][]string{{"DEVICE", "NAME", "DONE"}}
+	if r.Running {
+		devices[0] = append(devices[0], "NOW")
+	}
 	for _, d := range r.Devices {
-		devices = append(devices, []string{d.ID, number(d.Done), cmp.Or(deviceState(&d), "-")})
+		devices = append(devices, []string{d.ID, d.Name, number(d.Done), deviceState(&d)})
 	}
 	for _, rows := range [][][]string{jobs, devices} {
 		if len(rows) > 1 {
@@ -41,8 +42,10 @@ func progress(j *insight.Job) string {
 	if rate, when := pace(j); rate != "" {
 		return rate + ", " + when
 	}
+	const longest = 70 // explain has the rest
+	why := j.Error
 	if len(j.Waits) > 0 {
-		return nearbyIn(j.Waits[0])
+		why = j.Waits[0]
 	}
-	return nearbyIn(j.Error)
+	return shorten(nearbyIn(why), longest)
 }

@@ -15,8 +15,8 @@ type stretch struct {
 	Bars  map[string][]bar `json:"bars"`  // by device
 }
 
-// bar holds phase, lane, start, length, task and how many tasks share it. Times are in microseconds.
-type bar [6]int64
+// bar holds phase, lane, start, length, busy time, task and how many tasks share it. Times are in microseconds.
+type bar [7]int64
 
 func layOut(t insight.Timeline) *timeline {
 	out, origin := &timeline{t.Tasks, t.Kept(), []stretch{}}, t.Origin()
@@ -28,7 +28,7 @@ func layOut(t insight.Timeline) *timeline {
 		}
 		for _, b := range from.Bars() {
 			to.Bars[b.Task.Device] = append(to.Bars[b.Task.Device],
-				bar{int64(b.Phase), int64(b.Lane), (b.Start - origin) / 1e3, (b.End - b.Start + 999) / 1e3, index[b.Task], int64(b.Shared)})
+				bar{int64(b.Phase), int64(b.Lane), (b.Start - origin) / 1e3, (b.End - b.Start + 999) / 1e3, b.Busy.Microseconds(), index[b.Task], int64(b.Shared)})
 		}
 		out.Stretches = append(out.Stretches, to)
 	}

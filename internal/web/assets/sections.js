@@ -20,7 +20,7 @@ function drawTotals({ tasks, submissions, load, started, updated }) {
 
 function drawJobs({ jobs, more }) {
   return [jobs.map((job) => {
-    const time = job.seconds_left ? `${duration(Math.max(job.seconds_left, 1))} left` : `in ${duration(job.seconds)}`;
+    const time = job.seconds_left ? `${duration(Math.max(job.seconds_left, 1))} left` : `took ${duration(job.seconds)}`;
     const counts = STATES.filter((state) => job.tasks[state]).map((state) => `${number(job.tasks[state])} ${state}`);
     return el("div.job",
       el("b", fullName(job)),
@@ -49,8 +49,9 @@ function drawFailures(failures) {
 }
 
 function drawPictures(pictures) {
+  const level = (n) => (Math.abs(n) >= 10 && Math.abs(n) < 1e6 ? Math.round(n) : Number(n.toPrecision(2)));
   const figure = ({ name, shape, low, high, png }) => el("figure",
     Object.assign(el(Math.max(...shape) < 128 ? "img.small" : "img"), { src: `data:image/png;base64,${png}`, alt: name }),
-    el("figcaption", name, el("div.soft", `${shape.join(" × ")} · ${rounded(low)} to ${rounded(high)}`)));
+    el("figcaption", name, el("div.soft", `${shape.join(" × ")} · ${level(low)} to ${level(high)}`)));
   return groupBy(pictures, (p) => p.job).map(([job, own]) => [el("h3", job), el("div.gallery", own.map(figure))]);
 }

@@ -69,7 +69,8 @@ function chooseStretch() {
   zoomed = null;
   pointed = undefined;
   for (const [id, panel] of panels) {
-    panel.bars = (stretch?.bars[id] ?? []).map(([phase, lane, start, length, task, shared]) => ({ phase, lane, start, length, task, shared }));
+    panel.bars = (stretch?.bars[id] ?? []).map(([phase, lane, start, length, busy, task, shared]) =>
+      ({ phase, lane, start, length, busy, task, shared }));
     const lanes = PHASES.map(() => 1);
     for (const bar of panel.bars) {
       lanes[bar.phase] = Math.max(lanes[bar.phase], bar.lane + 1);
@@ -100,15 +101,20 @@ function paintAll() {
 }
 
 function place({ canvas, rows }) {
-  const [from, to] = zoomed ?? whole, scale = (canvas.clientWidth - GUTTER) / (to - from || 1);
+  const [from, to] = zoomed ?? whole, scale = (canvas.clientWidth - GUTTER - 1) / (to - from || 1);
   const x = (time) => GUTTER + (time - from) * scale;
   const box = (bar) => {
-    const row = rows[bar.phase], lane = row.height / row.lanes, left = Math.max(x(bar.start), GUTTER), right = x(bar.start + bar.length);
-    const width = right < GUTTER ? 0 : Math.max(right - left - (right - left > 4 ? 1 : 0), 1);
-    return [left, row.top + bar.lane * lane, width, lane - (lane > 3 && row.lanes > 1 ? 1 : 0)];
+    // On whole pixels, so that a short bar keeps its colour.
+    const row = rows[bar.phase], y = (lane) => Math.round(row.top + lane * row.height / row.lanes);
+    const left = Math.floor(Math.max(x(bar.start), GUTTER)), right = Math.floor(x(bar.start + bar.length));
+    const width = right - left, height = y(bar.lane + 1) - y(bar.lane);
+    return [left, y(bar.lane), right < GUTTER ? 0 : Math.max(width - (width > 4), 1), Math.max(height - (height > 3 && row.lanes > 1), 1)];
   };
   return { from, to, scale, x, box };
 }
+
+// A bar lasts from a phase's first moment to its last, such as from one snapshot to another.
+const hasGaps = (bar) => bar.length > 1000 && bar.busy < bar.length / 4;
 
 function paint(panel) {
   const { canvas, rows, height } = panel, width = canvas.clientWidth;
@@ -137,8 +143,9 @@ function paint(panel) {
   const colours = PHASES.map(colour);
   for (const bar of panel.bars) {
     pen.fillStyle = colours[bar.phase];
-    pen.globalAlpha = pointed === undefined || pointed === bar.task ? 1 : 0.35;
-    pen.fillRect(...box(bar));
+    const area = box(bar), faded = pointed !== undefined && pointed !== bar.task;
+    pen.globalAlpha = (faded ? 0.35 : 1) * (hasGaps(bar) && area[2] > 4 ? 0.4 : 1);
+    pen.fillRect(...area);
   }
 }
 
@@ -159,6 +166,7 @@ function showTip(panel, { offsetX, offsetY, clientX, clientY }) {
   if (!bar) return;
   const [task, kernels] = stretch.tasks[bar.task], phase = PHASES[bar.phase];
   tip.textContent = `${task}${bar.shared > 1 ? ` and ${bar.shared - 1} more` : ""}\n${phase === "kernel" ? kernels : phase}: ${duration(bar.length / 1e6)}`;
+  if (hasGaps(bar)) tip.textContent += `, busy for ${duration(bar.busy / 1e6)}`;
   tip.style.left = `${Math.max(0, Math.min(clientX + 12, document.documentElement.clientWidth - tip.offsetWidth - 8))}px`;
   tip.style.top = `${clientY + 16}px`;
 }

@@ -1,0 +1,241 @@
+package insight
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"clbatch/devicepool/wire"
+	"clbatch/internal/engine"
+	"clbatch/jobs"
+	"clbatch/scheduler"
+	"clbatch/storage"
+)
+
+// rig feeds a recorder as the engine would.
+type rig struct {
+	*Recorder
+	tb    testing.TB
+	batch *engine.Batch
+	event engine.TaskEvent
+}
+
+// newRig starts one job of four variants, with this many tasks in all.
+func newRig(tb testing.TB, tasks int) *rig {
+	folder := tb.TempDir()
+	store, err := storage.Open(filepath.Join(folder, "state"), func(message string) { tb.Error(message) })
+	must(tb, err)
+	list, err := jobs.Parse(filepath.Join(folder, "job.toml"), fmt.Appendf(nil, `
+[[job]]
+name = "job"
+code = "kernel void k(global int *out) {}"
+each = { i = { range = [0, %d] }, tile = [1, 2, 4, 8] }
+buffers.out = { type = "i32", shape = [1] }
+step = [{ kernel = "k", global = 1 }]`, tasks/4), jobs.Options{})
+	must(tb, err)
+	plan, err := jobs.NewPlan(list, jobs.PlanOptions{Results: filepath.Join(folder, "results")})
+	must(tb, err)
+	r := &rig{Recorder: NewRecorder(store), tb: tb, batch: &engine.Batch{Plan: plan}}
+	tb.Cleanup(func() {
+		r.Close()
+		must(tb, store.Close())
+	})
+	r.DeviceAdded(wire.Device{ID: "gpu", Name: "model"})
+	r.BatchStarted(r.batch)
+	r.event = engine.TaskEvent{
+		Batch: r.batch, Sweep: plan.Sweeps[0], Outcome: scheduler.Outcome{State: scheduler.Done, Device: "gpu"},
+		Task: &jobs.Task{Name: "job[i=123456,tile=4]"}, Reason: storage.New,
+		Result: &wire.Result{Kernels: []wire.KernelTime{{Name: "k", Launches: 1, Timed: 1, Total: time.Microsecond}}},
+	}
+	return r
+}
+
+func must(tb testing.TB, err error) {
+	if err != nil {
+		tb.Helper()
+		tb.Fatal(err)
+	}
+}
+
+var epoch = time.Now().UnixNano()
+
+// end ends a task whose phases take 4 µs each, one after another.
+func (r *rig) end(index int) {
+	r.event.Index = index
+	for phase := range r.event.Result.Phases {
+		start := epoch + int64(index*20_000+phase*4000)
+		r.event.Result.Phases[phase] = wire.Span{Start: start, End: start + 4000, Busy: 4000}
+	}
+	r.TaskEnded(&r.event)
+}
+
+func (r *rig) endAll(tasks int) {
+	for i := range tasks {
+		r.end(i)
+	}
+}
+
+func (r *rig) report(q Question) *Report {
+	report, err := r.Report(q)
+	must(r.tb, err)
+	return report
+}
+
+func TestAMillionTasksGiveASmallReport(t *testing.T) {
+	const tasks = 1_000_000
+	r := newRig(t, tasks)
+	r.endAll(tasks)
+	report := r.report(Question{Timeline: true})
+	if kept := report.Timeline.Kept(); report.Timeline.Tasks != tasks || kept > firstTasks+latestTasks+maxSamples*sampleTasks {
+		t.Errorf("the timeline keeps %d of %d tasks", kept, report.Timeline.Tasks)
+	}
+	if profile := report.Jobs[0].Profiles()[0]; profile.Launches != tasks || len(profile.Variants[0].Rows) != 4 {
+		t.Errorf("the profile is %+v", profile)
+	}
+	if text, _ := json.Marshal(r.report(Question{})); len(text) > 4<<10 {
+		t.Errorf("status takes %d bytes", len(text))
+	}
+	if allocations := testing.AllocsPerRun(100, func() { r.end(7) }); allocations > 0 {
+		t.Errorf("a task takes %v allocations", allocations)
+	}
+}
+
+func TestStretchesAreUnbrokenAndReachBothEnds(t *testing.T) {
+	var s sampler
+	for seen := 1; seen <= 40_000; seen++ {
+		if s.add(&Task{Published: int64(seen - 1)}); seen%997 != 1 && seen != firstTasks+latestTasks {
+			continue
+		}
+		timeline, next := s.timeline(), 0
+		for i, stretch := range timeline.Stretches {
+			if (i == 0) != (stretch.First == 0) || i > 0 && stretch.First <= next {
+				t.Fatalf("of %d tasks, stretch %d starts at %d, after %d", seen, i, stretch.First, next)
+			}
+			for j, task := range stretch.Tasks {
+				if next = stretch.First + j + 1; task.Published != int64(next-1) {
+					t.Fatalf("of %d tasks, number %d stands in the place of %d", seen, task.Published, next-1)
+				}
+			}
+		}
+		if next != seen {
+			t.Fatalf("the timeline of %d tasks ends at %d", seen, next)
+		}
+	}
+	if s.add(&Task{Published: int64(time.Hour)}); s.timeline().Tasks != 1 {
+		t.Error("the timeline did not start anew after a long pause")
+	}
+}
+
+func TestFailuresAreGroupedAndBounded(t *testing.T) {
+	r := newRig(t, 4000)
+	r.event.State = scheduler.Failed
+	for i := range 1000 {
+		r.event.Err = fmt.Errorf("/in/my file %d.npy: it ends after %d bytes", i, i)
+		if r.event.BuildLog = ""; i == 500 {
+			r.event.BuildLog = "a late log"
+		}
+		r.end(i)
+	}
+	for i := range 1000 {
+		r.event.Err = errors.New("cause " + string(rune('一'+i)))
+		r.end(1000 + i)
+	}
+	r.BatchEnded(r.batch, engine.Summary{})
+	problems := r.report(Question{}).Jobs[0].Problems
+	first, last := problems[0], problems[len(problems)-1]
+	if first.Count != 1000 || len(first.Examples) != maxExamples+1 || first.Examples[maxExamples].BuildLog != "a late log" {
+		t.Errorf("the first cause is %+v", first)
+	}
+	if len(problems) != maxCauses+1 || !last.Mixed || last.Count != 1000-(maxCauses-1) {
+		t.Errorf("there are %d causes, and the last is %+v", len(problems), last)
+	}
+}
+
+func TestAServiceKeepsNothingOfWhatHasEnded(t *testing.T) {
+	const submissions = 2 * maxDevices
+	r := newRig(t, 4)
+	r.endAll(4)
+	r.BatchEnded(r.batch, engine.Summary{})
+	for i := range submissions {
+		batch := &engine.Batch{Name: fmt.Sprint("scan", i), Plan: r.batch.Plan}
+		r.event.Device = fmt.Sprint("agent", i)
+		r.DeviceAdded(wire.Device{ID: r.event.Device})
+		r.SubmissionWaits(batch.Name, "is in the queue")
+		r.BatchStarted(batch)
+		r.endAll(4)
+		r.BatchEnded(batch, engine.Summary{})
+		r.SubmissionEnded(batch.Name, true, "")
+	}
+	r.saveRecords()
+	r.mu.Lock()
+	held := len(r.submissions) + len(r.tallies)
+	r.mu.Unlock()
+	report := r.report(Question{})
+	if held > 0 || len(report.Devices) != maxDevices || len(report.Jobs) != 1+listedSubmissions || report.Submissions != (Submissions{Done: submissions}) {
+		t.Errorf("it holds %d records, and lists %d devices, %d jobs and %+v", held, len(report.Devices), len(report.Jobs), report.Submissions)
+	}
+	if oldest := r.report(Question{Job: "scan0"}).Jobs; len(oldest) != 1 || oldest[0].State != "done" {
+		t.Errorf("the oldest submission has the jobs %+v", oldest)
+	}
+}
+
+func TestAnotherPassIsNoNews(t *testing.T) {
+	r := newRig(t, 4)
+	pass := func(state scheduler.State, repeat bool) {
+		r.event.Outcome, r.event.Repeat = scheduler.Outcome{State: state, Device: "gpu"}, false
+		r.endAll(3)
+		r.event.Outcome, r.event.Repeat = scheduler.Outcome{State: scheduler.Failed, Err: errors.New("torn")}, repeat
+		r.end(3)
+		r.BatchEnded(r.batch, engine.Summary{})
+	}
+	pass(scheduler.Done, false)
+	r.BatchStarted(r.batch)
+	pass(scheduler.Cached, true)
+	if report, want := r.Progress(), (Counts{scheduler.Done: 3, scheduler.Failed: 1}); report.Tasks != want || report.Endings != want {
+		t.Errorf("the tasks are %v and their endings %v, want %v", report.Tasks, report.Endings, want)
+	}
+}
+
+func TestLoadNamesWhatWasBusiest(t *testing.T) {
+	for _, c := range []struct {
+		lengths [wire.PhaseCount]int64
+		syncing int64
+		want    Load
+	}{
+		{[...]int64{5, 5, 80, 5, 5}, 0, Load{"kernels", 0.8, 0.1, 0.1}},
+		{[...]int64{5, 40, 10, 40, 5}, 0, Load{"copies", 0.1, 0.8, 0.1}},
+		{[...]int64{40, 5, 10, 5, 40}, 0, Load{"disk", 0.1, 0.1, 0.8}},
+		{[...]int64{5, 5, 20, 5, 5}, 60, Load{"disk", 0.2, 0.1, 0.7}},
+	} {
+		task, now := Task{}, int64(1)
+		for phase, length := range c.lengths {
+			task.Phases[phase] = wire.Span{Start: now, End: now + length, Busy: time.Duration(length)}
+			now += length
+		}
+		task.Published = now + c.syncing
+		if got := (Timeline{Stretches: []Stretch{{Tasks: []Task{task, task}}}}).load(); got != c.want {
+			t.Errorf("%v gives %+v, want %+v", c.lengths, got, c.want)
+		}
+	}
+}
+
+func TestVariantsAreComparedOnOneModel(t *testing.T) {
+	timed := func(device, model, tile string, seconds float64) Kernel {
+		return Kernel{Name: "k", Device: device, Model: model, Values: []string{tile}, Launches: 20, Timed: 2, Seconds: 2 * seconds}
+	}
+	j := Job{Each: []string{"tile"}, Kernels: []Kernel{
+		timed("a", "quick", "8", 3), timed("b", "quick", "16", 2), timed("c", "slow", "32", 10), {Name: "untimed", Launches: 1},
+	}}
+	want := []Profile{{
+		Kernel: "k", Launches: 60, Timed: 6, Seconds: 300,
+		Variants: []Ranking{{"By tile, on quick", []Row{{"tile=16", 2}, {"tile=8", 3}}}, {"By tile, on slow", []Row{{"tile=32", 10}}}},
+		Devices:  Ranking{"By device", []Row{{"b", 2}, {"a", 3}, {"c", 10}}},
+	}}
+	if got := j.Profiles(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

@@ -1,0 +1,68 @@
+package web
+
+import (
+	"bytes"
+	"fmt"
+	"image/color"
+	"image/png"
+	"math"
+	"testing"
+
+	"clbatch/internal/insight"
+	kit "clbatch/internal/testkit"
+	"clbatch/scheduler"
+)
+
+func TestThumbnails(t *testing.T) {
+	p := kit.New(t)
+	wide := kit.Series(200*400, func(i int) float32 { return float32(i % 400 / 200) })
+	for i := range 10 * 400 {
+		wide[i] = float32(math.NaN())
+	}
+	kit.Save(p, "out/wide.npy", wide, 200, 400)
+	kit.Save(p, "out/sub/red.png", kit.Series(8*8*3, func(i int) uint8 { return []uint8{255, 0, 0}[i%3] }), 8, 8, 3)
+	kit.Save(p, "out/line.npy", wide)
+	kit.Save(p, "out/points.npy", wide, 40_000, 2)
+	p.Write("out/torn.npy", "torn")
+
+	found := pictures([]insight.Job{{Name: "job", Folder: p.Path("out"), Tasks: insight.Counts{scheduler.Cached: 1}}})
+	if len(found) != 2 || found[0].Name != "wide.npy" || found[0].Low != 0 || found[0].High != 1 || found[1].Name != "sub/red.png" {
+		t.Fatalf("found %d pictures: %+v", len(found), found)
+	}
+	for _, c := range []struct {
+		picture, x, y int
+		want          color.NRGBA
+	}{
+		{0, 0, 0, color.NRGBA{}},
+		{0, 95, 95, color.NRGBA{12, 10, 50, 255}},
+		{0, 96, 95, color.NRGBA{252, 245, 175, 255}},
+		{0, 96, 96, color.NRGBA{}}, // beyond its height
+		{1, 7, 7, color.NRGBA{255, 0, 0, 255}},
+	} {
+		drawn, err := png.Decode(bytes.NewReader(found[c.picture].PNG))
+		p.Must(err)
+		if got := color.NRGBAModel.Convert(drawn.At(c.x, c.y)); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestManyJobsGiveASmallPage(t *testing.T) {
+	job := insight.Job{State: "done", Each: []string{"v"}, Problems: []insight.Problem{{Count: 1, Examples: []insight.Example{{Error: "torn"}}}}}
+	for i := range 512 {
+		job.Kernels = append(job.Kernels, insight.Kernel{Name: "k", Values: []string{fmt.Sprint(i)}, Launches: 1, Timed: 1})
+	}
+	report := new(insight.Report)
+	for i := range 10_000 {
+		job.Name = fmt.Sprint("job", i)
+		report.Jobs = append(report.Jobs, job)
+	}
+	report.Jobs[9999].State = "failed"
+	var page bytes.Buffer
+	if err := Save(&page, report); err != nil {
+		t.Fatal(err)
+	}
+	if page.Len() > 256<<10 || !bytes.Contains(page.Bytes(), []byte(`"job9999"`)) {
+		t.Errorf("the page has %d bytes, or lacks the job that failed", page.Len())
+	}
+}
