@@ -142,9 +142,7 @@ func (s *Service) cancel(ctx context.Context, target string) (Answer, error) {
 		return sub.cancelJob(job)
 	}
 	sub.mu.Lock()
-	if !closed(sub.cancelled) {
-		close(sub.cancelled)
-	}
+	sub.cancel()
 	late := sub.finished
 	sub.mu.Unlock()
 	if late {
@@ -191,7 +189,7 @@ func (s *Service) retry(ctx context.Context, target string) (Answer, error) {
 	if sub := s.find(name); sub != nil {
 		sub.mu.Lock()
 		sub.again = true
-		inTime := !sub.finished && !closed(sub.cancelled)
+		inTime := !sub.finished && sub.cancelled.Err() == nil
 		sub.mu.Unlock()
 		if inTime {
 			return Answer{name, true, fmt.Sprintf("what fails in %s will be retried when its other tasks have ended", name)}, nil

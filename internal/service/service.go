@@ -79,6 +79,9 @@ func Open(config *configs.Config, o Options) (*Service, error) {
 		places: make(chan struct{}, places), queued: make(chan struct{}, 1),
 	}
 	s.config.Store(config)
+	if s.inbox.Takes(config.Path) {
+		return nil, fmt.Errorf("watch.dir: %s would itself be taken as a dropped job; watch a folder of its own, such as \"inbox\"", config.Path)
+	}
 	var left []string
 	var err error
 	if s.lock, err = s.inbox.Own(); err == nil {
@@ -111,6 +114,9 @@ func (s *Service) Configure(config *configs.Config, load Load) error {
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
 	for _, j := range list {
+		if s.inbox.Takes(j.File) {
+			return fmt.Errorf("jobs: %s is in the watch folder, where it would be taken as a dropped job; keep it elsewhere", j.File)
+		}
 		if place, used := s.inbox.Find(j.Name); used {
 			return fmt.Errorf("%s: job %q would share its results folder with the submission %s; rename the job",
 				j.File, j.Name, s.inbox.JobFile(place, j.Name))
@@ -199,7 +205,8 @@ func (s *Service) enqueue(names ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range names {
-		sub := &submission{name: name, cancelled: make(chan struct{}), ended: make(chan struct{})}
+		sub := &submission{name: name, ended: make(chan struct{})}
+		sub.cancelled, sub.cancel = context.WithCancel(context.Background())
 		s.active[name], s.queue = sub, append(s.queue, sub)
 		s.Witness.SubmissionWaits(name, "is in the queue, or being planned")
 	}

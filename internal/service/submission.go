@@ -30,7 +30,8 @@ func (r Receipt) whole() bool { return r.Error == "" && r.Whole() }
 // submission is a job file in Running.
 type submission struct {
 	name      string
-	cancelled chan struct{}
+	cancelled context.Context
+	cancel    context.CancelFunc
 	ended     chan struct{} // closed when its receipt is in place
 
 	mu       sync.Mutex
@@ -57,7 +58,7 @@ func (s *Service) run(sub *submission, waiting func()) {
 			return
 		}
 		sub.mu.Lock()
-		again := sub.again && !receipt.whole() && !closed(sub.cancelled)
+		again := sub.again && !receipt.whole() && sub.cancelled.Err() == nil
 		sub.batch, sub.again, sub.finished = nil, false, !again
 		sub.mu.Unlock()
 		if !again {
@@ -72,7 +73,7 @@ func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, end
 	began := time.Now()
 	receipt = Receipt{Summary: emptySummary(), Results: filepath.Join(s.config.Load().Results, sub.name)}
 	batch, err := s.awaitFiles(sub, waiting)
-	if closed(sub.cancelled) {
+	if sub.cancelled.Err() != nil {
 		err = errCancelled
 	} else if s.taking.Err() != nil {
 		return receipt, false
@@ -88,7 +89,7 @@ func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, end
 	sub.batch = batch
 	sub.mu.Unlock()
 	select {
-	case <-sub.cancelled:
+	case <-sub.cancelled.Done():
 		batch.Cancel("")
 	case <-batch.Done():
 	case <-s.running.Done():
@@ -101,7 +102,7 @@ func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, end
 // awaitFiles plans a submission again and again, until its files are there and have settled, or it
 // has waited long enough.
 func (s *Service) awaitFiles(sub *submission, waiting func()) (*engine.Batch, error) {
-	if closed(sub.cancelled) {
+	if sub.cancelled.Err() != nil {
 		return nil, errCancelled
 	}
 	text, err := s.inbox.Text(sub.name)
@@ -110,10 +111,12 @@ func (s *Service) awaitFiles(sub *submission, waiting func()) (*engine.Batch, er
 	}
 	settler := s.watcher.Settler()
 	defer settler.Close()
-	var ctx context.Context
-	for began := time.Now(); ; {
+	ctx, stop := context.WithCancel(s.taking)
+	defer stop()
+	defer context.AfterFunc(sub.cancelled, stop)()
+	var began time.Time // when the first survey ended, so that every file has its full time
+	for waited := time.Duration(0); ctx.Err() == nil; waited = time.Since(began) {
 		config := s.config.Load()
-		waited := time.Since(began)
 		var found survey
 		settler.Survey(config.Watch.Settle, func() {
 			settler.Watch(s.inbox.Origin(text))
@@ -131,26 +134,19 @@ func (s *Service) awaitFiles(sub *submission, waiting func()) (*engine.Batch, er
 			return nil, fmt.Errorf("%w (waited %v, as watch.input_wait says)", found.err, patience)
 		case waited >= patience:
 			return found.batch(sub.name), nil
-		case ctx == nil:
+		case began.IsZero():
+			began = time.Now()
 			waiting()
 			s.Log.Info().Str("event", "submission_waiting").Str("submission", sub.name).
 				Msgf("%s waits up to %v: %v", sub.name, patience, found.awaited)
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithCancel(s.taking)
-			defer cancel()
-			go func() {
-				await(ctx, sub.cancelled)
-				cancel()
-			}()
 		}
 		s.Witness.SubmissionWaits(sub.name, fmt.Sprintf("waits up to %v for its files: %v", patience, found.awaited))
 		// Thousands may be waiting, and every event in the folder wakes them all.
 		pause, cancel := context.WithDeadline(ctx, began.Add(patience))
 		_ = sleep(pause, min(max(waited/4, 50*time.Millisecond), 5*time.Second)) && settler.Pause(pause)
-		if cancel(); ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
+		cancel()
 	}
+	return nil, ctx.Err()
 }
 
 // finish files the submission. It keeps trying, as a full disk may be emptied.

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,6 +36,12 @@ func (s *survey) batch(name string) *engine.Batch {
 
 // surveyDrop plans a dropped job file, confined to the read roots. check says whether a file is ready.
 func surveyDrop(config *configs.Config, path, name string, text []byte, check func(path string) error) (s survey) {
+	// A claimed file is read again at each start, so a crash here would never end.
+	defer func() {
+		if fault := recover(); fault != nil {
+			s = survey{err: fmt.Errorf("%s: reading it ran into a fault in clbatch: %v", path, fault)}
+		}
+	}()
 	list, err := jobs.Parse(path, text, jobs.Options{
 		Timeout: config.Limits.Timeout,
 		Roots:   append([]string{config.Watch.Dir}, config.Watch.ReadRoots...),
@@ -53,7 +60,12 @@ func surveyDrop(config *configs.Config, path, name string, text []byte, check fu
 		}
 	}
 	if s.err == nil {
-		s.expand(list, jobs.PlanOptions{Results: filepath.Join(config.Results, name)}, check)
+		s.expand(list, jobs.PlanOptions{Results: filepath.Join(config.Results, name), Following: true}, check)
+	}
+	for i := 0; s.err == nil && i < len(s.plan.Sweeps); i++ {
+		if sweep := s.plan.Sweeps[i]; sweep.Follows {
+			s = survey{err: fmt.Errorf("%s: job %q: a submission ends, so it cannot have follow = true; put the job in the service's config", path, sweep.Job.Name)}
+		}
 	}
 	return s
 }

@@ -1,0 +1,102 @@
+package service_test
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	kit "clbatch/internal/testkit"
+)
+
+// arrive puts a whole file in place at once.
+func (s *site) arrive(name string, values ...float32) {
+	s.save("arriving.npy", values...)
+	s.Must(os.MkdirAll(s.path("frames"), 0o777))
+	s.Must(os.Rename(s.path("arriving.npy"), s.path("frames/"+name)))
+}
+
+func TestStandingPipelineTakesEachNewFileOnce(t *testing.T) {
+	second := strings.NewReplacer(`read = "x.npy"`, `from = "first.out"`, "y.npy", "{f.name}").Replace(scale("second", "x.npy", 5, ""))
+	s := newSite(t).serve(watch + each("first", "frames/*.npy", true) + second)
+	s.arrive("a.npy", 1)
+	s.awaitEvents("task_done", 2)
+	s.Write("frames/bad.npy", "not an array")
+	s.Await("task_blocked")
+	s.arrive("b.npy", 2)
+	s.awaitEvents("task_done", 4)
+	s.arrive("a.npy", 3)
+	s.awaitEvents("task_done", 6)
+	s.holds("second/a.npy", 30)
+	s.holds("second/b.npy", 20)
+	s.Stop(syscall.SIGTERM).Exits(0)
+	if done, failed := s.Events("task_done"), s.Events("task_failed"); len(done) != 6 || len(failed) != 1 {
+		t.Errorf("done: %v\nfailed: %v", done, failed)
+	}
+
+	s.arrive("bad.npy", 4)
+	s.Project.Run("", "--once").Ends(kit.Counts{Done: 2, Cached: 4})
+	s.holds("second/bad.npy", 40)
+}
+
+func TestStandingJobPassesOverAnOpenFile(t *testing.T) {
+	s := newSite(t)
+	s.arrive("a.npy", 1)
+	whole := s.Read("frames/a.npy")
+	finish := s.begin("frames/open.npy", whole[:20], whole[20:])
+	s.serve(watch + each("own", "frames/*.npy", true)).awaitFile("results/own/a.npy")
+	finish()
+	s.awaitFile("results/own/open.npy")
+	s.holds("own/open.npy", 2)
+	if failed := s.Events("task_failed"); len(failed) > 0 {
+		t.Error(failed)
+	}
+}
+
+func TestCancelledStandingJobRestsUntilItIsRetried(t *testing.T) {
+	s := newSite(t)
+	s.arrive("a.npy", 1)
+	s.serve(watch+each("one", "frames/*.npy", true)+each("other", "frames/*.npy", true)).awaitEvents("finished", 2)
+	s.Command("cancel", "one").Exits(0).Says("until it is retried")
+	s.arrive("b.npy", 2)
+	if s.awaitFile("results/other/b.npy"); s.Has("results/one/b.npy") {
+		t.Error("the cancelled job ran")
+	}
+	s.Command("retry", "one").Exits(0)
+	s.awaitFile("results/one/b.npy")
+}
+
+func TestReloadAppliesAGoodConfigAndRefusesABadOne(t *testing.T) {
+	s := newSite(t)
+	s.save("more/x.npy", 5)
+	s.arrive("a.npy", 1)
+	standing := each("own", "frames/*.npy", true)
+	s.serve(watch + standing).Await("task_done")
+	reload := func(config string) {
+		s.Write("config.toml", config)
+		s.Must(s.Process.Process.Signal(syscall.SIGHUP))
+	}
+	roots := watch + "watch.read_roots = ['more']\n"
+	for i, c := range [][2]string{
+		{roots + "[[job", "config.toml"},
+		{roots + "watch.setle = '1s'", "settle"},
+		{roots + "results = 'other'", "restart"},
+		{roots + strings.Replace(standing, "scale.cl", "none.cl", 1), "none.cl"},
+	} {
+		reload(c[0])
+		s.contains(s.awaitEvents("reload_refused", i+1)[i].Message, c[1])
+	}
+	s.drop("before", scale("scale", "../more/x.npy", 2, ""))
+	s.contains(s.receipt("failed/before").Error, "may read")
+	s.arrive("b.npy", 2)
+	s.awaitFile("results/own/b.npy")
+
+	retired := s.Await("worker_started")
+	reload(roots + "devices.exclude = ['" + retired.Device + "']\n" + strings.Replace(standing, "gain = 2", "gain = 3", 1))
+	s.Await("reloaded")
+	s.awaitEvents("task_done", 4)
+	s.holds("own/b.npy", 6)
+	s.Until("the excluded device's worker to end", func() bool { return !kit.Alive(retired.Pid) })
+	s.drop("after", scale("scale", "../more/x.npy", 2, ""))
+	s.ends("done/after", kit.Counts{Done: 1})
+}
