@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
 	"clbatch/configs"
@@ -170,10 +169,6 @@ func join(ctx context.Context, conn *nats.Conn, h hello) (*link, welcome, error)
 	case !isName(w.Life):
 		return nil, w, errors.New(w.Refusal)
 	}
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return nil, w, err
-	}
-	l, err := openLink(ctx, js, w.Life, toAgent, toCoordinator)
+	l, err := openLink(ctx, newBroker(conn), w.Life, toAgent, toCoordinator)
 	return l, w, err
 }

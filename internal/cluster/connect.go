@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 )
 
 // plaintext is the scheme by which a user does without TLS beyond loopback.
@@ -52,6 +54,24 @@ func dial(address string, t token, way ...nats.Option) (*nats.Conn, error) {
 	)...)
 }
 
+// A server drops a client that it owes 64 MiB. A coordinator is owed one inline frame for each
+// agent, and its downloads.
+const (
+	maxAgents    = 512
+	maxDownloads = 6
+)
+
+// broker is JetStream through one connection, which all of a coordinator's links share.
+type broker struct {
+	jetstream.JetStream
+	downloads *semaphore.Weighted
+}
+
+func newBroker(conn *nats.Conn) *broker {
+	js, _ := jetstream.New(conn) // only an option can be wrong
+	return &broker{js, semaphore.NewWeighted(maxDownloads)}
+}
+
 // connect dials a server in another process, and checks that it is fit for a cluster.
 func connect(e endpoint, t token) (*nats.Conn, error) {
 	conn, err := dial(e.String(), t, nats.Secure(t.clientTLS(e.host)))
@@ -69,7 +89,7 @@ func connect(e endpoint, t token) (*nats.Conn, error) {
 		return nil, fmt.Errorf("cannot reach %s: %w", e, err)
 	case !conn.AuthRequired():
 		err = fmt.Errorf("%s lets anyone in; give that server the token too", e)
-	case conn.MaxPayload() < 2*maxInline:
+	case conn.MaxPayload() < 2*chunk:
 		err = fmt.Errorf("%s takes only small messages; set its max_payload to 1MB", e)
 	default:
 		return conn, nil

@@ -12,7 +12,6 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
 	"clbatch/configs"
@@ -22,15 +21,13 @@ import (
 // JoinGrace is time enough for an agent that is waiting to join and to add its devices.
 const JoinGrace = 5 * time.Second
 
-const maxAgents = 4096
-
 // Coordinator lets agents join, and presents their devices to a listener as if they were local.
 type Coordinator struct {
 	config   *configs.Config
 	listener devicepool.Listener
 	log      zerolog.Logger
 	server   *server.Server // nil with an existing one
-	js       jetstream.JetStream
+	js       *broker
 	closing  context.Context
 	close    context.CancelFunc
 	all      sync.WaitGroup
@@ -56,9 +53,7 @@ func (c *Coordinator) start() error {
 	if err != nil {
 		return err
 	}
-	if c.js, err = jetstream.New(conn); err != nil {
-		return err
-	}
+	c.js = newBroker(conn)
 	// Two coordinators would share out the agents by chance, and remove each other's streams.
 	if _, err := conn.Request(joinSubject, nil, resendAfter); err == nil {
 		return fmt.Errorf("another run already uses %s; stop it, or use another server", address)

@@ -96,7 +96,7 @@ func TestLargeFilesTravelInPartsAndLeaveNothing(t *testing.T) {
 			if strings.HasPrefix(name, bucketPrefix) {
 				stream, err := js.Stream(t.Context(), name)
 				r.Must(err)
-				if state := stream.CachedInfo().State; state.LastSeq < 2*5*maxFrame/maxInline || state.Bytes > maxInline {
+				if state := stream.CachedInfo().State; state.LastSeq < 2*5*maxFrame/chunk || state.Bytes > maxInline {
 					t.Errorf("the object store has had %d messages, and still holds %d bytes", state.LastSeq, state.Bytes)
 				}
 			}

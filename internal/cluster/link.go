@@ -23,12 +23,13 @@ const (
 	resendAfter = 3 * time.Second  // for a frame that is not acknowledged
 	lease       = 15 * time.Second // of silence, which ends a life
 
-	maxInline  = 256 << 10 // a larger frame goes through the object store
+	maxInline  = 64 << 10  // a larger frame goes through the object store
+	chunk      = 256 << 10 // in pieces of this size
 	maxFrame   = 4 << 20
 	maxMessage = 1 << 30
 
 	// A message takes on files until it has this many bytes, which leaves room for the rest in one frame.
-	fullLoad = maxFrame - maxInline
+	fullLoad = maxFrame - chunk
 	// perFile is what a file counts for beyond its bytes, in a message and in a cache.
 	perFile = 4 << 10
 )
@@ -52,7 +53,7 @@ var (
 type link struct {
 	ctx   context.Context // ends with the life, and has the reason as its cause
 	end   context.CancelCauseFunc
-	js    jetstream.JetStream
+	js    *broker
 	store jetstream.ObjectStore
 	life  string
 	out   string // the direction
@@ -70,7 +71,7 @@ type link struct {
 	heard   atomic.Pointer[time.Time]
 }
 
-func openLink(ctx context.Context, js jetstream.JetStream, life, in, out string) (*link, error) {
+func openLink(ctx context.Context, js *broker, life, in, out string) (*link, error) {
 	store, err := js.ObjectStore(ctx, streamOf(life))
 	if err != nil {
 		return nil, err
@@ -144,7 +145,7 @@ func (l *link) sendFrame(frame []byte) error {
 	msg.Header.Set(objectHeader, name)
 	ctx, cancel := context.WithTimeout(l.ctx, lease)
 	defer cancel()
-	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: maxInline}}
+	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunk}}
 	if _, err := l.store.Put(ctx, meta, bytes.NewReader(frame)); err != nil {
 		return err
 	}
@@ -213,8 +214,12 @@ func (l *link) unpack(msg jetstream.Msg) ([]byte, error) {
 		}
 		return msg.Data(), nil
 	}
+	if err := l.js.downloads.Acquire(l.ctx, 1); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(l.ctx, lease)
 	defer cancel()
+	context.AfterFunc(ctx, func() { l.js.downloads.Release(1) }) // a read heeds the deadline, but not the end of the life
 	object, err := l.store.Get(ctx, name)
 	if err != nil {
 		return nil, err

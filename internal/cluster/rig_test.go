@@ -11,8 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	kit "clbatch/internal/testkit"
 )
 
@@ -150,13 +148,11 @@ func (r *rig) held(agent string) map[string]int64 {
 }
 
 // client connects to the rig's server.
-func (r *rig) client() jetstream.JetStream {
+func (r *rig) client() *broker {
 	conn, err := connect(endpoint{host: "127.0.0.1", port: r.port()}, r.token)
 	r.Must(err)
 	r.T.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	r.Must(err)
-	return js
+	return newBroker(conn)
 }
 
 func (r *rig) streams() (names []string) {
