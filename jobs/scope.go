@@ -17,6 +17,27 @@ type Scope struct {
 	start   startEnv
 	changed []Binding // loop indices, and vars that a step has set
 	holds   []int     // the buffer that each name holds; nil before the first swap
+
+	era         int // counts the times that a name has become one that can change
+	movingReads int // counts the uses of such names, and of elements
+}
+
+// Memo notes that an evaluation need not be repeated. It belongs to one Scope.
+type Memo struct {
+	era   int
+	holds bool
+}
+
+// Once calls evaluate, unless that has succeeded before with only values that cannot have changed.
+// Most of a loop's arguments are the same in every round.
+func (s *Scope) Once(m *Memo, evaluate func() error) error {
+	if m.holds && m.era == s.era {
+		return nil
+	}
+	before := s.movingReads
+	err := evaluate()
+	*m = Memo{s.era, err == nil && s.movingReads == before}
+	return err
 }
 
 // Scope returns the names as they are before the task's first step.
@@ -105,6 +126,7 @@ func (s *Scope) Set(name string, v expr.Value) {
 		s.changed[i].Value = v
 	} else {
 		s.changed = append(s.changed, Binding{name, v})
+		s.era++
 	}
 }
 
@@ -119,6 +141,7 @@ func (s *Scope) Unset(name string) {
 func (s *Scope) Swap(a, b int) {
 	for i := len(s.holds); i < len(s.start.job.Buffers); i++ {
 		s.holds = append(s.holds, i)
+		s.era++
 	}
 	s.holds[a], s.holds[b] = s.holds[b], s.holds[a]
 }
@@ -128,6 +151,7 @@ type stepEnv struct{ scope *Scope }
 
 func (e stepEnv) Lookup(name string) (expr.Value, error) {
 	if i := bindingIndex(e.scope.changed, name); i >= 0 {
+		e.scope.movingReads++
 		return e.scope.changed[i].Value, nil
 	}
 	return e.scope.start.Lookup(name)
@@ -135,12 +159,14 @@ func (e stepEnv) Lookup(name string) (expr.Value, error) {
 
 func (e stepEnv) Shape(buffer int) ([]int64, error) {
 	if e.scope.holds != nil {
+		e.scope.movingReads++
 		buffer = e.scope.holds[buffer]
 	}
 	return e.scope.start.Shape(buffer)
 }
 
 func (e stepEnv) Element(buffer int, index int64) (expr.Value, error) {
+	e.scope.movingReads++
 	if e.scope.Element == nil {
 		return e.scope.start.Element(buffer, index)
 	}

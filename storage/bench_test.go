@@ -56,7 +56,7 @@ func BenchmarkAllCurrent(b *testing.B) {
 	b.ResetTimer()
 	p.start(FolderOptions{})
 	for _, r := range results {
-		if p.folder.Check(r.Task, r.Key, r.Each) != Current {
+		if ask(p.folder, r.Task, r.Key, r.Each) != Current {
 			b.Fatal(r.Task, " is not current")
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 )
 
@@ -98,73 +97,6 @@ func (f *Folder) load(known, lateNames bool) error {
 func (f *Folder) Staging() string { return f.path(stagingName) }
 
 func (f *Folder) path(name string) string { return f.dir + "/" + name }
-
-// Check says whether a task has to run. If it does not, it is listed in the manifest, with eachJSON
-// as its each values.
-func (f *Folder) Check(task string, key Key, eachJSON []byte) Reason {
-	f.mu.Lock()
-	var was entry
-	var from origin
-	place, ok := f.tasks.find(task)
-	if ok {
-		was = f.tasks.entries[place]
-	}
-	if was.packed != "" {
-		from = f.tasks.origins[was.origin]
-	}
-	f.mu.Unlock()
-
-	// The slow parts need no lock.
-	rec := unpack(was.packed)
-	reason := f.judge(was, &rec, key)
-	var line []byte
-	if reason == Current && was.line == 0 {
-		line = appendLine(make([]byte, 0, 512), task, eachJSON, from, &rec)
-	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.closed {
-		return reason
-	}
-	if reason == Current && f.tasks.entries[place].line == 0 {
-		if line == nil || f.tasks.entries[place].packed != was.packed { // forgotten or replaced meanwhile
-			reason = OutputChanged
-		} else if _, free := f.tasks.claim(place, rec.outputs); free {
-			f.list(place, line)
-		} else {
-			reason = OutputChanged
-		}
-	}
-	if reason != Current && f.doubt(task) {
-		_ = f.withdraw() // if it fails, the pipeline tries again before it replaces any output
-		f.store.pipeline.tend(f)
-	}
-	return reason
-}
-
-func (f *Folder) judge(e entry, rec *record, key Key) Reason {
-	switch {
-	case e.packed == "":
-		return New
-	case f.force && e.line == 0:
-		return Forced
-	case rec.key.Job != key.Job:
-		return JobChanged
-	case rec.key.Inputs != key.Inputs:
-		return InputChanged
-	case !f.untouched(rec.outputs):
-		return OutputChanged
-	}
-	return Current
-}
-
-func (f *Folder) untouched(outputs []published) bool {
-	return !slices.ContainsFunc(outputs, func(out published) bool {
-		id, err := f.store.disk.Stat(f.path(out.name))
-		return err != nil || id != out.id
-	})
-}
 
 // Forget drops the record of a task that failed or was blocked. Its old files stay, but are no
 // longer listed. It does not block.

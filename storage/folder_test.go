@@ -36,7 +36,7 @@ func TestReasons(t *testing.T) {
 	p.check("input", 2, InputChanged)
 	p.check("edited", 1, OutputChanged)
 	p.check("removed", 1, OutputChanged)
-	if got := p.folder.Check("job", Key{Job: [16]byte{9}}, nil); got != JobChanged {
+	if got := ask(p.folder, "job", Key{Job: [16]byte{9}}, nil); got != JobChanged {
 		t.Errorf("with another job key: %v", got)
 	}
 	p.finish()

@@ -122,7 +122,7 @@ func (p *project) mustPublish(results ...Result) {
 
 func (p *project) check(task string, version byte, want Reason) {
 	p.Helper()
-	if got := p.folder.Check(task, keyOf(version), eachOf(version)); got != want {
+	if got := ask(p.folder, task, keyOf(version), eachOf(version)); got != want {
 		p.Errorf("task %s: %v; want: %v", task, got, want)
 	}
 }
@@ -261,4 +261,10 @@ func (p *project) trustSyncfs(trust bool) {
 		v.data.whole, _ = os.Open(p.root)
 		v.folders.whole, _ = os.Open(p.root)
 	}
+}
+
+func ask(f *Folder, task string, key Key, each []byte) Reason {
+	q := Query{Task: task, Key: key, Each: each}
+	f.Check(&q)
+	return q.Reason
 }

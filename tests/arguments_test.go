@@ -3,8 +3,8 @@ package tests
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"math"
+	"os"
 	"strings"
 	"testing"
 

@@ -81,3 +81,21 @@ func TestExpectFailsTheTask(t *testing.T) {
 	}
 	p.Run("", "--set", "slack=3").Ends(kit.Counts{Done: 1})
 }
+
+// Arguments are evaluated again only if they can have changed. Each of these starts to, in its own way.
+func TestLoopsSeeEveryChangeToAnArgument(t *testing.T) {
+	p := kit.New(t)
+	p.Run(codeJob("j", `kernel void k(global int *out, global int *count, int t, int late, int size, int element) {
+  if (get_global_id(0) == 0) { vstore4((int4)(late, size, element, get_global_size(0)), t, out); count[0]++; } }`, `
+vars.late = 1
+buffers.out = { type = "i32", shape = [4, 4], write = "out.npy" }
+buffers.count = { type = "i32", shape = [1] }
+buffers.a = { type = "i32", shape = [10] }
+buffers.b = { type = "i32", shape = [20] }
+step = [{ for = "t", range = [0, 4], do = [
+  { kernel = "k", args = { size = "a.size", element = "count[0]" }, global = "late" },
+  { set = { late = "late + 1" }, if = "t > 1" },
+  { swap = ["a", "b"], if = "t > 0" },
+] }]`)).Ends(kit.Counts{Done: 1})
+	kit.Holds[int32](p, "results/j/out.npy", 1, 10, 0, 1, 1, 10, 1, 1, 1, 20, 2, 1, 2, 10, 3, 2)
+}

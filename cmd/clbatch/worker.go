@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"syscall"
 
@@ -17,7 +20,9 @@ func workerCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			os.Stderr.WriteString(worker.Main().Error() + "\n")
+			if err := worker.Main(); err != nil && !errors.Is(err, io.EOF) {
+				fmt.Fprintln(os.Stderr, err)
+			}
 			syscall.Exit(exitFailed) // without the drivers' exit handlers, which wait for kernels
 		},
 	}

@@ -16,6 +16,8 @@ type argValue struct {
 	image  cl.ImageShape
 	bytes  []byte // for one passed by value
 	local  int64  // in bytes
+
+	encoded jobs.Memo // the bytes
 }
 
 // evaluate fills in v, reusing its bytes. It does not touch the device, except to read b[i].
@@ -28,9 +30,11 @@ func (t *task) evaluate(p *param, arg *boundArg, v *argValue) error {
 		if arg.buffer >= 0 {
 			return fmt.Errorf("it takes a value, but %q is a buffer; an element is %[1]s[0]", t.job.Buffers[arg.buffer].Name)
 		}
-		v.bytes = slices.Grow(v.bytes[:0], p.Of.Size)[:p.Of.Size]
-		clear(v.bytes)
-		return encodeArg(v.bytes, t.scope, &arg.Arg, &p.Of)
+		return t.scope.Once(&v.encoded, func() error {
+			v.bytes = slices.Grow(v.bytes[:0], p.Of.Size)[:p.Of.Size]
+			clear(v.bytes)
+			return encodeArg(v.bytes, t.scope, &arg.Arg, &p.Of)
+		})
 	case localPointer:
 		if arg.Local == nil {
 			return errors.New("it points to local memory, so give it { local = count }")

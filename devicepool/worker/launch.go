@@ -18,6 +18,7 @@ type launchState struct {
 	values   []argValue
 	accesses []access
 	geometry cl.Range
+	planned  jobs.Memo // the geometry
 	kernel   *kernel
 	stat     int // index in the result's kernels
 }
@@ -39,7 +40,8 @@ func (d *device) plan(t *task, l *boundLaunch, s *launchState) (bool, error) {
 	if l.err != nil {
 		return false, l.err
 	}
-	if err := d.planGeometry(t, l, &s.geometry); err != nil || slices.Contains(s.geometry.Global, 0) {
+	err := t.scope.Once(&s.planned, func() error { return d.planGeometry(t, l, &s.geometry) })
+	if err != nil || slices.Contains(s.geometry.Global, 0) {
 		return false, err
 	}
 	if s.values == nil {

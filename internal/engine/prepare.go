@@ -22,12 +22,16 @@ type prepared struct {
 // prepare looks at inputs, off the loop. Slow ones are passed on as they come, but only once the
 // channel before is closed, so that a sweep starts in its own order.
 func (e *Engine) prepare(j *job, indices []int, before <-chan struct{}) {
-	const longest = 10 * time.Millisecond
+	const longest, together = 10 * time.Millisecond, 64
+	var checked []prepared
 	answers := make([]prepared, 0, len(indices))
 	for len(indices) > 0 {
 		e.preparers <- struct{}{}
 		for began := time.Now(); len(indices) > 0 && time.Since(began) < longest; indices = indices[1:] {
-			answers = append(answers, e.prepareOne(j, indices[0]))
+			if len(checked) == 0 {
+				checked = j.check(indices[:min(len(indices), together)])
+			}
+			answers, checked = append(answers, e.resolve(j, checked[0])), checked[1:]
 		}
 		<-e.preparers
 		if len(indices) == 0 {
@@ -44,19 +48,39 @@ func (e *Engine) prepare(j *job, indices []int, before <-chan struct{}) {
 	}
 }
 
-func (e *Engine) prepareOne(j *job, index int) prepared {
-	planned, key, err := j.Identify(index)
-	if err != nil {
-		return prepared{index: index, err: err}
+// check finds out which of some tasks have to run.
+func (j *job) check(indices []int) []prepared {
+	answers, queries := make([]prepared, len(indices)), make([]storage.Query, len(indices))
+	asked := make([]*storage.Query, 0, len(indices))
+	for i, index := range indices {
+		planned, key, err := j.Identify(index)
+		if answers[i] = (prepared{index: index, err: err}); err == nil {
+			t := &task{Task: planned, key: storage.Key(key), each: jobs.AppendEachJSON(nil, planned.Each)}
+			answers[i].task, queries[i] = t, storage.Query{Task: t.Name, Key: t.key, Each: t.each}
+			asked = append(asked, &queries[i])
+		}
 	}
-	t := &task{Task: planned, key: storage.Key(key), each: jobs.AppendEachJSON(nil, planned.Each)}
-	if t.reason = j.folder.Check(t.Name, t.key, t.each); t.reason == storage.Current {
-		return prepared{index: index}
+	j.folder.Check(asked...)
+	for i, q := range queries {
+		if q.Reason == storage.Current {
+			answers[i].task = nil
+		} else {
+			answers[i].task.reason = q.Reason
+		}
+	}
+	return answers
+}
+
+// resolve reads the headers of a task that has to run.
+func (e *Engine) resolve(j *job, checked prepared) prepared {
+	t, index := checked.task, checked.index
+	if t == nil {
+		return checked
 	}
 	if err := j.obstacle(t); err != nil {
 		return prepared{index: index, err: err}
 	}
-	if err := j.Resolve(planned); err != nil {
+	if err := j.Resolve(t.Task); err != nil {
 		return prepared{index: index, err: err}
 	}
 	for _, b := range t.Buffers {
@@ -64,7 +88,7 @@ func (e *Engine) prepareOne(j *job, index int) prepared {
 			b.Inputs[i].Produced = in.Produced && e.published.has(in.Path, in.ID)
 		}
 	}
-	return prepared{index: index, task: t, need: NeedOf(j.Job, planned)}
+	return prepared{index: index, task: t, need: NeedOf(j.Job, t.Task)}
 }
 
 // NeedOf is what a task asks of a device.

@@ -50,7 +50,8 @@ const Scale = `kernel void scale(global const float *in, global float *out, floa
 `
 
 // Nap is a kernel that keeps a PoCL device busy for ms milliseconds without using a core.
-const Nap = `kernel void nap(global int *out, int ms) {
+// PoCL 5 cannot compile the system call in a kernel's own body.
+const Nap = `__attribute__((noinline)) void doze(int ms) {
   long left[2] = {ms / 1000, ms % 1000 * 1000000L}, status;
   do {
 #ifdef __aarch64__
@@ -59,8 +60,8 @@ const Nap = `kernel void nap(global int *out, int ms) {
     __asm__ volatile("syscall" : "=a"(status) : "a"(35L), "D"(left), "S"(left) : "rcx", "r11", "memory");
 #endif
   } while (status == -4); // nanosleep was interrupted
-  out[0] = ms;
 }
+kernel void nap(global int *out, int ms) { doze(ms); out[0] = ms; }
 `
 
 // NapJob is a job of count tasks that each nap, and write {i}.npy. extra holds more keys.
