@@ -131,11 +131,11 @@ func (r *Recorder) TaskEnded(event *engine.TaskEvent) {
 	}
 	now, d := time.Now(), r.device(event.Device)
 	t.addWork(event, d, now)
-	d.Done, d.active = d.Done+1, now
 	for phase, span := range event.Result.Phases {
 		d.Seconds[phase] += span.Busy.Seconds()
 	}
-	r.sampler.add(&Task{t.fullName, event.Task.Name, t.kernelNames, d.ID, event.Result.Phases, now.UnixNano()})
+	r.sampler.add(&Task{t.fullName, event.Task.Name, t.kernelNames, d.ID, event.Result.Phases, now.UnixNano()}, d.active.UnixNano())
+	d.Done, d.active = d.Done+1, now
 	r.timelineChanged = true
 }
 
@@ -167,7 +167,7 @@ func (r *Recorder) device(id string) *Device {
 			idlest := slices.MinFunc(slices.Collect(maps.Values(r.devices)), func(a, b *Device) int { return a.active.Compare(b.active) })
 			delete(r.devices, idlest.ID)
 		}
-		d = &Device{ID: id, Name: id}
+		d = &Device{ID: id, Name: id, active: r.started}
 		r.devices[id] = d
 	}
 	return d

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"reflect"
 	"testing"
@@ -107,7 +108,7 @@ func TestAMillionTasksGiveASmallReport(t *testing.T) {
 func TestStretchesAreUnbrokenAndReachBothEnds(t *testing.T) {
 	var s sampler
 	for seen := 1; seen <= 40_000; seen++ {
-		if s.add(&Task{Published: int64(seen - 1)}); seen%997 != 1 && seen != firstTasks+latestTasks {
+		if s.add(&Task{Published: int64(seen - 1)}, 0); seen%997 != 1 && seen != firstTasks+latestTasks {
 			continue
 		}
 		timeline, next := s.timeline(), 0
@@ -125,7 +126,7 @@ func TestStretchesAreUnbrokenAndReachBothEnds(t *testing.T) {
 			t.Fatalf("the timeline of %d tasks ends at %d", seen, next)
 		}
 	}
-	if s.add(&Task{Published: int64(time.Hour)}); s.timeline().Tasks != 1 {
+	if s.add(&Task{Published: int64(time.Hour)}, 0); s.timeline().Tasks != 1 {
 		t.Error("the timeline did not start anew after a long pause")
 	}
 }
@@ -200,26 +201,47 @@ func TestAnotherPassIsNoNews(t *testing.T) {
 	}
 }
 
-func TestLoadNamesWhatWasBusiest(t *testing.T) {
+// Tasks follow one another on a device, and each is published some time after its last phase.
+func TestLoadNamesTheLimit(t *testing.T) {
 	for _, c := range []struct {
-		lengths [wire.PhaseCount]int64
-		syncing int64
-		want    Load
+		tasks           int
+		phases          [wire.PhaseCount]int64
+		period, syncing int64
+		want            Load
 	}{
-		{[...]int64{5, 5, 80, 5, 5}, 0, Load{"kernels", 0.8, 0.1, 0.1}},
-		{[...]int64{5, 40, 10, 40, 5}, 0, Load{"copies", 0.1, 0.8, 0.1}},
-		{[...]int64{40, 5, 10, 5, 40}, 0, Load{"disk", 0.1, 0.1, 0.8}},
-		{[...]int64{5, 5, 20, 5, 5}, 60, Load{"disk", 0.2, 0.1, 0.7}},
+		{1, [...]int64{5, 5, 80, 5, 5}, 100, 0, Load{"kernels", 0.8, 0.1, 0.1}},
+		{1, [...]int64{5, 40, 10, 40, 5}, 100, 0, Load{"copies", 0.1, 0.8, 0.1}},
+		{1, [...]int64{40, 5, 10, 5, 40}, 100, 0, Load{"disk", 0.1, 0.1, 0.8}},
+		{1, [...]int64{5, 5, 20, 5, 5}, 100, 60, Load{"disk", 0.2, 0.1, 0.7}},
+		{1000, [...]int64{5, 5, 80, 5, 5}, 5000, 0, Load{"kernels", 0.8, 0.1, 0.1}},     // idle time is no one's
+		{1000, [...]int64{300, 5, 95, 5, 300}, 100, 0, Load{"kernels", 0.95, 0.05, 1}},  // files in parallel
+		{1e6, [...]int64{5, 5, 80, 5, 5}, 100, 200_000, Load{"kernels", 0.8, 0.1, 0.1}}, // syncs outlast a sample
 	} {
-		task, now := Task{}, int64(1)
-		for phase, length := range c.lengths {
-			task.Phases[phase] = wire.Span{Start: now, End: now + length, Busy: time.Duration(length)}
-			now += length
+		var s sampler
+		var previous int64
+		for i := range c.tasks {
+			task, now := Task{}, 1+int64(i)*c.period
+			for phase, length := range c.phases {
+				task.Phases[phase] = wire.Span{Start: now, End: now + length, Busy: time.Duration(length)}
+				now += length
+			}
+			task.Published = now + c.syncing
+			s.add(&task, previous)
+			previous = task.Published
 		}
-		task.Published = now + c.syncing
-		if got := (Timeline{Stretches: []Stretch{{Tasks: []Task{task, task}}}}).load(); got != c.want {
-			t.Errorf("%v gives %+v, want %+v", c.lengths, got, c.want)
+		got := s.timeline().load()
+		if off := math.Abs(got.Kernels-c.want.Kernels) + math.Abs(got.Copies-c.want.Copies) + math.Abs(got.Disk-c.want.Disk); got.Bound != c.want.Bound || off > 0.02 {
+			t.Errorf("%+v: got %+v", c, got)
 		}
+	}
+}
+
+func TestALongWaitOnTheWorkerIsOverhead(t *testing.T) {
+	task := Task{Published: 100}
+	task.Phases[wire.Read], task.Phases[wire.Kernel] = wire.Span{Start: 1, End: 10, Busy: 9}, wire.Span{Start: 90, End: 100, Busy: 10}
+	var s sampler
+	if s.add(&task, 0); s.timeline().load().Bound != "overhead" {
+		t.Errorf("got %+v", s.timeline().load())
 	}
 }
 

@@ -25,13 +25,17 @@ type sampler struct {
 	samples []Stretch
 	stride  int // tasks from one sample's start to the next
 	lastEnd int64
+	working int64
 }
 
-func (s *sampler) add(t *Task) {
-	if s.seen > 0 && t.Published-s.lastEnd > int64(longPause) && t.start()-s.lastEnd > int64(longPause) {
+// add takes a task, and when its device last did one.
+func (s *sampler) add(t *Task, previous int64) {
+	start := t.start()
+	if s.seen > 0 && start-s.lastEnd > int64(longPause) {
 		*s = sampler{}
 	}
 	s.lastEnd = t.Published
+	s.working += max(t.Published-max(start, previous), 0)
 	beyond := s.seen - firstTasks
 	switch s.seen++; {
 	case beyond < 0:
@@ -55,7 +59,7 @@ func (s *sampler) add(t *Task) {
 
 // timeline copies what is kept, and joins the stretches that meet.
 func (s *sampler) timeline() Timeline {
-	timeline, next := Timeline{Tasks: s.seen}, 0
+	timeline, next := Timeline{Tasks: s.seen, Working: s.working}, 0
 	add := func(first int, tasks []Task) {
 		if tasks = tasks[min(max(next-first, 0), len(tasks)):]; len(tasks) == 0 {
 			return

@@ -9,7 +9,8 @@ import (
 
 // Timeline says when tasks went through their phases.
 type Timeline struct {
-	Tasks     int // that were done; the stretches may hold only some of them
+	Tasks     int   // that were done; the stretches may hold only some of them
+	Working   int64 // nanoseconds in which a device had a task that was not yet published, summed over devices
 	Stretches []Stretch
 }
 

@@ -127,11 +127,7 @@ func submissions(s insight.Submissions) string {
 }
 
 func bound(l insight.Load) string {
-	text := fmt.Sprintf("Bound by %s (busy: kernels %.0f%%, copies %.0f%%, disk %.0f%%)", l.Bound, 100*l.Kernels, 100*l.Copies, 100*l.Disk)
-	if l.Kernels+l.Copies+l.Disk < 0.5 {
-		text += ", but most of the time went to builds and other overhead"
-	}
-	return text
+	return fmt.Sprintf("Bound by %s (busy: kernels %.0f%%, copies %.0f%%, disk %.0f%%)", l.Bound, 100*l.Kernels, 100*l.Copies, 100*l.Disk)
 }
 
 func clock(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -134,7 +134,7 @@ func (t *tab) showsTheJobs() {
 	t.shows("jobs", "draw", "4 done", "broken", "1 failed")
 	t.shows("failures", "does not build", "</script>"+markup)
 	t.shows("kernels", "draw: draw", "By side and word", "side=16", "side=32", "fastest", markup)
-	t.shows("pictures", markup+"16.npy", "32 × 32 · 0 to 1023")
+	t.shows("pictures", markup+"16.npy", "32 × 32", "0 to 1023")
 	t.await(`[...document.images].every((image) => image.naturalWidth > 0) && document.images.length === 4`)
 	t.await(findBar + `("kernel").length > 0`)
 	if title := evaluate[string](t, "document.title"); title != "clbatch" {

@@ -52,6 +52,6 @@ function drawPictures(pictures) {
   const level = (n) => (Math.abs(n) >= 10 && Math.abs(n) < 1e6 ? Math.round(n) : Number(n.toPrecision(2)));
   const figure = ({ name, shape, low, high, png }) => el("figure",
     Object.assign(el(Math.max(...shape) < 128 ? "img.small" : "img"), { src: `data:image/png;base64,${png}`, alt: name }),
-    el("figcaption", name, el("div.soft", `${shape.join(" × ")} · ${level(low)} to ${level(high)}`)));
+    el("figcaption", name, el("div.soft", el("span", shape.join(" × ")), el("span", `${level(low)} to ${level(high)}`))));
   return groupBy(pictures, (p) => p.job).map(([job, own]) => [el("h3", job), el("div.gallery", own.map(figure))]);
 }
