@@ -62,7 +62,7 @@ func readReport(notes storage.Notes, q Question) (*Report, error) {
 	if err := json.Unmarshal(run, report); err != nil {
 		return nil, unreadable(err)
 	}
-	markStopped(report.Jobs)
+	MarkStopped(report.Jobs)
 	timeline, err := notes.Get(timelineNote, "")
 	if err != nil {
 		return nil, err
@@ -79,8 +79,8 @@ func unreadable(err error) error {
 	return fmt.Errorf("the journal's record of the run cannot be read (%w); the next run writes a new one", err)
 }
 
-// markStopped is for jobs from the journal, on which no run is working any more.
-func markStopped(jobs []Job) {
+// MarkStopped is for jobs on which no run is working any more.
+func MarkStopped(jobs []Job) {
 	for i := range jobs {
 		jobs[i].Left = 0
 		jobs[i].judge(false)
@@ -108,7 +108,7 @@ func (report *Report) complete(q Question, notes storage.Notes) error {
 		if report.Running && slices.ContainsFunc(jobs, func(j Job) bool { return j.Unfinished() && j.Submitted.After(report.Started) }) {
 			continue
 		}
-		markStopped(jobs)
+		MarkStopped(jobs)
 		report.Jobs = append(report.Jobs, jobs...)
 	}
 	if q.Job != "" {

@@ -80,6 +80,7 @@ func (s *Screen) frame(r *insight.Report) []string {
 // Close takes the moving bars away, and leaves those of the jobs as they ended.
 func (s *Screen) Close(last *insight.Report) {
 	close(s.stop)
+	insight.MarkStopped(last.Jobs)
 	var kept string
 	if bars := s.frame(&insight.Report{Jobs: last.Jobs}); len(bars) > 0 {
 		kept = "\n" + strings.Join(bars, "\n") + "\n\n"
