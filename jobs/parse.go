@@ -143,7 +143,8 @@ var (
 
 func (p *parser) parseJob(t *strict.Table, o Options) {
 	j := p.job
-	if j.Name = t.String("name"); j.Name != "" {
+	// The name outlives the job in reports, and must not keep the whole file in memory.
+	if j.Name = strings.Clone(t.String("name")); j.Name != "" {
 		t = t.Called(j.place())
 	}
 	t.Allow("name", "source", "code", "include", "defines", "options", "vars", "each", "buffers", "step",

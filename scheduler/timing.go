@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	maxTimings = 10_000
+	maxTimings = 1000
 	memorySpan = 16  // samples that a running mean remembers
 	surprise   = 3.0 // two costs in a row this many times off mean that things have changed
 	caution    = 2.5 // mean errors added to an estimate that decides where a last task goes
@@ -118,7 +118,7 @@ func (s *Scheduler) learn(t *task, seconds float64) {
 	s.remember(m)
 }
 
-// Timings returns the 10,000 most recently learned timings at most, oldest first.
+// Timings returns the 1,000 most recently learned timings at most, oldest first.
 func (s *Scheduler) Timings() []Timing {
 	var learned []Timing
 	for _, m := range s.timingsByAge() {

@@ -52,6 +52,7 @@ func BenchmarkBurst(b *testing.B) {
 				b.ReportMetric(part/ended[drops-1].Sub(ended[drops-1-part]).Seconds(), "last/s")
 			}
 		}
+		b.ReportMetric(s.memory("VmHWM")-s.memory("RssFile"), "MiB-peak")
 	}
 	b.ReportMetric(0, "ns/op")
 }

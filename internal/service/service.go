@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -253,6 +254,7 @@ func (s *Service) rest() {
 	}
 	s.mu.Unlock()
 	if idle {
+		runtime.GC() // what pools hold takes two collections
 		debug.FreeOSMemory()
 	}
 }
