@@ -177,6 +177,25 @@ func TestWhichURLsDemandTLS(t *testing.T) {
 	}
 }
 
+func TestAgentTellsSystemdThatItIsReady(t *testing.T) {
+	r := parallelRig(t)
+	path := filepath.Join(scratch, "notify")
+	socket, err := net.ListenPacket("unixgram", path)
+	r.Must(err)
+	defer os.Remove(path)
+	defer socket.Close()
+	r.coordinate(gate)
+	r.Env = append(r.Env, "NOTIFY_SOCKET="+path)
+	agent := r.agent("one")
+	agent.Await("ready")
+	said := make([]byte, 100)
+	r.Must(socket.SetDeadline(time.Now().Add(time.Minute)))
+	if n, _, err := socket.ReadFrom(said); err != nil || string(said[:n]) != "READY=1" {
+		t.Errorf("it said %q: %v", said[:n], err)
+	}
+	agent.Stop(syscall.SIGTERM).Exits(0)
+}
+
 // networkSockets counts a process's TCP and UDP sockets.
 func networkSockets(pid int) (count int) {
 	var tables string

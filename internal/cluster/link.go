@@ -90,7 +90,7 @@ func openLink(ctx context.Context, js *broker, life, in, out string) (*link, err
 	l.encoder, l.decoder = gob.NewEncoder(&l.encoded), gob.NewDecoder(&l.limit)
 	l.heard.Store(new(time.Now()))
 	context.AfterFunc(l.ctx, queue.Stop)
-	go func() { l.fail(l.pull(queue)) }()
+	go func() { _ = l.fail(l.pull(queue)) }()
 	go l.beat()
 	return l, nil
 }
