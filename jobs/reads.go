@@ -9,8 +9,9 @@ import (
 )
 
 // EachRead calls visit once for each file that the sweep's tasks name in read or expect. It passes
-// over a path that cannot be worked out yet, and stops at one that the job may not read.
-func (s *Sweep) EachRead(visit func(path string)) error {
+// over a path that cannot be worked out yet, and stops at one that the job may not read, or at
+// an error from visit.
+func (s *Sweep) EachRead(visit func(path string) error) error {
 	j, seen := s.Job, map[uint64]bool{}
 	for _, b := range j.Buffers {
 		for _, template := range []*expr.Template{b.Read, b.Expect} {
@@ -25,7 +26,9 @@ func (s *Sweep) EachRead(visit func(path string)) error {
 				if err := j.files.allow(path); err != nil {
 					return j.errorf("%w", j.blame(fmt.Sprintf("buffer %q", b.Name), err))
 				}
-				visit(path)
+				if err := visit(path); err != nil {
+					return err
+				}
 			}
 		}
 	}

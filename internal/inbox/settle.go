@@ -71,7 +71,7 @@ func (s *Settler) Close() { s.Survey(0, func() {}) }
 
 // Watch makes a change in a folder end Pause.
 func (s *Settler) Watch(folder string) {
-	if _, known := s.folders[folder]; !known {
+	if _, known := s.folders[folder]; !known && len(s.folders) < maxWatches {
 		s.folders[folder] = s.watcher.add(s, folder)
 	}
 }

@@ -16,14 +16,14 @@ import (
 const quiet = 8 * time.Second
 
 // BenchmarkBurst drops 10,000 job files of one small task each, and times their receipts. The
-// first thousand are timed from the first receipt, which leaves out settling and claiming.
+// first thousand share the machine with the claiming of the rest, so the middle is given too.
 func BenchmarkBurst(b *testing.B) {
 	const drops, part = 10_000, 1000
 	for b.Loop() {
 		s := newSite(b).serve(watch)
 		s.overtake()
 		time.Sleep(quiet)
-		b.ReportMetric(s.memory("RssAnon"), "MiB-before")
+		b.ReportMetric(s.memory(s.Process.Process.Pid, "RssAnon"), "MiB-before")
 		for burst := range 2 {
 			names := make([]string, drops)
 			for i := range names {
@@ -33,26 +33,27 @@ func BenchmarkBurst(b *testing.B) {
 			syscall.Sync()
 			began := time.Now()
 			for _, name := range names {
-				s.Must(os.Rename(s.path("ready/"+name+".toml"), s.path("inbox/"+name+".toml")))
+				s.Must(os.Rename(s.Path("ready/"+name+".toml"), s.Path("inbox/"+name+".toml")))
 			}
 			ended := make([]time.Time, drops)
 			for i, name := range names {
 				s.receipt("done/" + name)
-				info, err := os.Stat(s.path("inbox/done/" + name + ".json"))
+				info, err := os.Stat(s.Path("inbox/done/" + name + ".json"))
 				s.Must(err)
 				ended[i] = info.ModTime()
 			}
 			slices.SortFunc(ended, time.Time.Compare)
 			s.holds(names[drops-1]+"/scale/y.npy", drops-1, 2*(drops-1))
 			time.Sleep(quiet)
-			b.ReportMetric(s.memory("RssAnon"), fmt.Sprint("MiB-after-", burst+1))
+			b.ReportMetric(s.memory(s.Process.Process.Pid, "RssAnon"), fmt.Sprint("MiB-after-", burst+1))
 			if burst == 0 { // the second only shows whether memory keeps growing
 				b.ReportMetric(ended[drops-1].Sub(began).Seconds(), "seconds")
-				b.ReportMetric(part/ended[part].Sub(ended[0]).Seconds(), "first/s")
-				b.ReportMetric(part/ended[drops-1].Sub(ended[drops-1-part]).Seconds(), "last/s")
+				for unit, from := range map[string]int{"first/s": 0, "middle/s": (drops - part) / 2, "last/s": drops - part - 1} {
+					b.ReportMetric(part/ended[from+part].Sub(ended[from]).Seconds(), unit)
+				}
 			}
 		}
-		b.ReportMetric(s.memory("VmHWM")-s.memory("RssFile"), "MiB-peak")
+		b.ReportMetric(s.memory(s.Process.Process.Pid, "VmHWM")-s.memory(s.Process.Process.Pid, "RssFile"), "MiB-peak")
 	}
 	b.ReportMetric(0, "ns/op")
 }
@@ -64,7 +65,7 @@ func BenchmarkIdle(b *testing.B) {
 	for b.Loop() {
 		s := newSite(b)
 		s.manager()
-		s.Project.Env = append(s.Project.Env, "WATCHDOG_USEC=60000000")
+		s.Env = append(s.Env, "WATCHDOG_USEC=60000000")
 		s.arrive("a.npy", 1)
 		s.serve(watch + each("own", "frames/*.npy", true)).overtake()
 		time.Sleep(quiet)
@@ -75,9 +76,9 @@ func BenchmarkIdle(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// memory gives a field of the main process's status, in MiB.
-func (s *site) memory(field string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Process.Pid))
+// memory gives a field of a process's status, in MiB.
+func (s *site) memory(pid int, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	s.Must(err)
 	_, rest, _ := strings.Cut(string(status), field+":")
 	kib, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)

@@ -17,7 +17,7 @@ func TestSubmitKeepsRelativePathsAndExitsAsARun(t *testing.T) {
 	s.Write("mine/scale.cl", kit.Scale)
 	submit := func(name, text string, flags ...string) *kit.Process {
 		s.Write(name, text)
-		return s.Command(append([]string{"submit", s.path(name)}, flags...)...)
+		return s.Command(append([]string{"submit", s.Path(name)}, flags...)...)
 	}
 	submit("mine/job.toml", double, "--wait").Exits(2).Says("nothing was submitted")
 	submit("mine/job.toml", double).Exits(0).Says("when it starts")
@@ -41,7 +41,7 @@ func TestCancelStopsARunningKernelAndSparesOthers(t *testing.T) {
 	s.drop("built", kit.NapJob("nap", 1, 0, "")) // so that the next starts at once
 	s.receipt("done/built")
 	s.Write("inbox/mine/stuck.toml", strings.Replace(kit.NapJob("nap", 3, forever, ""), "nap.cl", "../nap.cl", 1))
-	waiter := s.Spawn("submit", s.path("inbox/mine/stuck.toml"), "--wait", "-c", s.path("config.toml"))
+	waiter := s.Spawn("submit", s.Path("inbox/mine/stuck.toml"), "--wait", "-c", s.Path("config.toml"))
 	s.awaitRunning("stuck")
 	s.drop("behind", double)
 	s.Command("cancel", "stuck").Exits(0)
@@ -53,19 +53,22 @@ func TestCancelStopsARunningKernelAndSparesOthers(t *testing.T) {
 	s.Command("cancel", "unheard").Exits(2).Says("no job or submission")
 }
 
-func TestCancelOfOneJobAndOfAWaitingSubmission(t *testing.T) {
+func TestCancelOfOneJobAndOfSubmissionsThatHaveNotStarted(t *testing.T) {
 	s := newSite(t).serve(watch)
 	s.drop("waits", scale("scale", "none.npy", 2, ""))
 	s.Await("submission_waiting")
 	s.Command("cancel", "waits").Exits(0)
 	s.contains(s.receipt("failed/waits").Error, "cancelled")
 
+	s.drop("planning", strings.Replace(scale("scale", "{i}/x.npy", 2, "each.i = { range = [0, 2_000_000] }"), "y.npy", "{i}.npy", 1))
 	s.drop("two", double+kit.NapJob("nap", 1, forever, `needs = ["scale"]`)+scale("last", "x.npy", 2, `needs = ["nap"]`))
 	s.Await("task_done")
 	s.awaitRunning("two/nap")
 	s.Command("cancel", "two/nab").Exits(2).Says("two/nap")
 	s.Command("cancel", "two/nap").Exits(0)
 	s.ends("failed/two", kit.Counts{Done: 1, Cancelled: 1, Blocked: 1})
+	s.Command("cancel", "planning").Exits(0)
+	s.contains(s.receipt("failed/planning").Error, "cancelled")
 }
 
 // mendable has a job that works and one that fails until mend is called.
@@ -91,7 +94,7 @@ func TestRetryOfASubmissionRunsOnlyWhatFailed(t *testing.T) {
 	s.Stop(syscall.SIGTERM)
 	s.Command("retry", "stopped").Exits(0).Says("when it starts")
 	s.serve("").ends("done/stopped", kit.Counts{Done: 1, Cached: 1})
-	if left, _ := os.ReadDir(s.path("inbox/failed")); len(left) > 0 {
+	if left, _ := os.ReadDir(s.Path("inbox/failed")); len(left) > 0 {
 		t.Errorf("failed/ still has %v", left)
 	}
 }
@@ -114,7 +117,7 @@ func TestRetryOfARunningSubmission(t *testing.T) {
 func TestBatchTakesCancelAndRetry(t *testing.T) {
 	s := newSite(t)
 	jobs, mend := s.mendable("")
-	s.Process = s.Project.Start(jobs + kit.NapJob("stuck", 1, forever, `needs = ["fine"]`))
+	s.Process = s.Start(jobs + kit.NapJob("stuck", 1, forever, `needs = ["fine"]`))
 	s.Await("task_failed")
 	s.awaitRunning("stuck")
 	mend()
@@ -160,7 +163,7 @@ func TestPausedDeviceGetsNoWork(t *testing.T) {
 func TestSocketIsOpenToOwnerAndGroupOnly(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0))
 	s := newSite(t).serve(watch)
-	info, err := os.Stat(s.path(".clbatch/control.sock"))
+	info, err := os.Stat(s.Path(".clbatch/control.sock"))
 	if s.Must(err); info.Mode() != os.ModeSocket|0o660 {
 		t.Errorf("its mode is %v", info.Mode())
 	}

@@ -15,7 +15,7 @@ func TestEachDropOfANameHasItsOwnResults(t *testing.T) {
 	s := newSite(t).serve(watch + scale("taken", "inbox/x.npy", 1, ""))
 	for i, name := range []string{"scan", "scan.2", "scan.3"} {
 		s.drop("scan", scale("scale", "x.npy", i, ""))
-		if r := s.ends("done/"+name, kit.Counts{Done: 1}); r.Results != s.path("results/"+name) {
+		if r := s.ends("done/"+name, kit.Counts{Done: 1}); r.Results != s.Path("results/"+name) {
 			t.Errorf("the results of %s are said to be in %s", name, r.Results)
 		}
 		s.holds(name+"/scale/y.npy", float32(i), float32(2*i))
@@ -53,7 +53,7 @@ func TestDropsRunExactlyOnceAcrossKills(t *testing.T) {
 		s.holds(name+"/scale/y.npy", float32(i), float32(2*i))
 	}
 	for folder, want := range map[string]int{"results": rounds * perRound, "inbox/done": 2 * rounds * perRound, "inbox/failed": 0, "inbox/.running": 0} {
-		if entries, _ := os.ReadDir(s.path(folder)); len(entries) != want {
+		if entries, _ := os.ReadDir(s.Path(folder)); len(entries) != want {
 			t.Errorf("%s has %d entries, want %d", folder, len(entries), want)
 		}
 	}
@@ -85,7 +85,7 @@ func (s *site) overtake() {
 
 // begin writes the start of a file and keeps it open. The function writes the rest and closes it.
 func (s *site) begin(name, start, rest string) (finish func()) {
-	file, err := os.Create(s.path(name))
+	file, err := os.Create(s.Path(name))
 	s.Must(err)
 	_, err = file.WriteString(start)
 	s.Must(err)
@@ -129,7 +129,7 @@ func TestFilesMayArriveAfterTheirJob(t *testing.T) {
 	s.overtake()
 	s.save("new/y.npy", 1, 2)
 	s.Write("new/k.cl", kit.Scale)
-	s.Must(os.Rename(s.path("new"), s.path("inbox/new")))
+	s.Must(os.Rename(s.Path("new"), s.Path("inbox/new")))
 	for _, name := range []string{"input", "glob", "source", "header"} {
 		s.ends("done/"+name, kit.Counts{Done: 1})
 		s.holds(name+"/scale/y.npy", 2, 4)
@@ -150,11 +150,11 @@ func TestWaitForFilesEnds(t *testing.T) {
 func TestRefusedFilesGetAReceiptThatSaysWhy(t *testing.T) {
 	s := newSite(t)
 	s.Write("elsewhere.toml", double)
-	s.Must(os.Symlink("../elsewhere.toml", s.path("inbox/link.toml")))
-	s.Must(syscall.Mkfifo(s.path("inbox/pipe.toml"), 0o666))
-	s.Must(syscall.Mkfifo(s.path("inbox/pipe.cl"), 0o666))
+	s.Must(os.Symlink("../elsewhere.toml", s.Path("inbox/link.toml")))
+	s.Must(syscall.Mkfifo(s.Path("inbox/pipe.toml"), 0o666))
+	s.Must(syscall.Mkfifo(s.Path("inbox/pipe.cl"), 0o666))
 	s.Write("inbox/huge.toml", "")
-	s.Must(os.Truncate(s.path("inbox/huge.toml"), 1<<32))
+	s.Must(os.Truncate(s.Path("inbox/huge.toml"), 1<<32))
 	why := map[string]string{"link": "symbolic link", "pipe": "not a regular file", "huge": "over the limit"}
 	for name, c := range map[string][2]string{
 		"syntax":   {"[[job\n", "syntax.toml"},
@@ -188,7 +188,7 @@ func TestDroppedJobKeepsToItsFolders(t *testing.T) {
 	for link, target := range map[string]string{
 		"inbox/file.npy": "../private/x.npy", "inbox/folder": "../private", "allowed/back": "../private", "inbox/fine": "../allowed",
 	} {
-		s.Must(os.Symlink(target, s.path(link)))
+		s.Must(os.Symlink(target, s.Path(link)))
 	}
 	read := func(path string) string { return scale("scale", path, 2, "") }
 	with := func(line string) string { return scale("scale", "x.npy", 2, line) }
@@ -196,13 +196,13 @@ func TestDroppedJobKeepsToItsFolders(t *testing.T) {
 	cases := [][2]string{
 		{read("../private/x.npy"), outside},
 		{read("../private/none.npy"), outside},
-		{read(s.path("private/x.npy")), outside},
+		{read(s.Path("private/x.npy")), outside},
 		{read("../inbox-too/x.npy"), outside},
 		{read("file.npy"), outside},
 		{read("folder/x.npy"), outside},
 		{read("fine/back/x.npy"), outside},
 		{scale("scale", "{d}/x.npy", 2, `each.d = ["../private"]`), outside},
-		{read("../private/x.npy") + "\n# clbatch submit: relative paths start at " + fmt.Sprintf("%q", s.path("private")), outside},
+		{read("../private/x.npy") + "\n# clbatch submit: relative paths start at " + fmt.Sprintf("%q", s.Path("private")), outside},
 		{strings.Replace(double, `write = "y.npy"`, `expect = "file.npy"`, 1), outside},
 		{strings.Replace(double, "scale.cl", "folder/k.cl", 1), outside},
 		{each("scale", "../private/*.npy", false), outside},
@@ -214,7 +214,7 @@ func TestDroppedJobKeepsToItsFolders(t *testing.T) {
 		{with(`options = "-include ../private/k.cl"`), "refused"},
 		{with("each.o = ['-include']\noptions = '{o} ../private/k.cl'"), "refused"},
 		{strings.Replace(double, "y.npy", "../y.npy", 1), "folder"},
-		{strings.Replace(double, "y.npy", s.path("private/y.npy"), 1), "folder"},
+		{strings.Replace(double, "y.npy", s.Path("private/y.npy"), 1), "folder"},
 		{scale("../up", "x.npy", 2, ""), "name"},
 	}
 	for i, c := range cases {
@@ -228,8 +228,8 @@ func TestDroppedJobKeepsToItsFolders(t *testing.T) {
 	}
 	s.ends("done/root", kit.Counts{Done: 1})
 	s.holds("root/scale/y.npy", 6)
-	s.Must(filepath.WalkDir(s.path(""), func(path string, _ os.DirEntry, err error) error {
-		if filepath.Base(path) == "y.npy" && path != s.path("results/root/scale/y.npy") {
+	s.Must(filepath.WalkDir(s.Path(""), func(path string, _ os.DirEntry, err error) error {
+		if filepath.Base(path) == "y.npy" && path != s.Path("results/root/scale/y.npy") {
 			t.Errorf("%s was written", path)
 		}
 		return err
@@ -240,14 +240,14 @@ func TestLinkThatChangesInTheQueueLeadsNowhere(t *testing.T) {
 	s := newSite(t)
 	s.Simulate(1)
 	s.save("private/x.npy", 7, 7)
-	s.Must(os.Symlink("x.npy", s.path("inbox/link.npy")))
+	s.Must(os.Symlink("x.npy", s.Path("inbox/link.npy")))
 	s.serve(watch)
 	device := s.Await("worker_started").Device
 	s.Command("devices", "pause", device).Exits(0)
 	s.drop("swap", scale("scale", "link.npy", 2, ""))
 	s.Until("the task to be ready", func() bool { return strings.Contains(s.Command("explain", "swap").Out(), "the next needs") })
-	s.Must(os.Remove(s.path("inbox/link.npy")))
-	s.Must(os.Symlink("../private/x.npy", s.path("inbox/link.npy")))
+	s.Must(os.Remove(s.Path("inbox/link.npy")))
+	s.Must(os.Symlink("../private/x.npy", s.Path("inbox/link.npy")))
 	s.Command("devices", "resume", device).Exits(0)
 	s.contains(s.ends("failed/swap", kit.Counts{Failed: 1}).Failures[0].Error, "may read")
 }

@@ -38,7 +38,7 @@ func newSite(t testing.TB) *site {
 // serve starts the service. An empty config keeps the last.
 func (s *site) serve(config string) *site {
 	s.T.Helper()
-	s.Process = s.Project.Start(config)
+	s.Process = s.Start(config)
 	s.Await("ready")
 	return s
 }
@@ -50,11 +50,9 @@ func (s *site) holds(name string, want ...float32) {
 	kit.Holds(s.Project, "results/"+name, want...)
 }
 
-func (s *site) path(name string) string { return s.Project.Path(name) }
-
 func (s *site) drop(name, text string) {
 	s.Write("inbox/.part", text)
-	s.Must(os.Rename(s.path("inbox/.part"), s.path("inbox/"+name+".toml")))
+	s.Must(os.Rename(s.Path("inbox/.part"), s.Path("inbox/"+name+".toml")))
 }
 
 func (s *site) awaitFile(name string) {

@@ -12,8 +12,8 @@ import (
 // arrive puts a whole file in place at once.
 func (s *site) arrive(name string, values ...float32) {
 	s.save("arriving.npy", values...)
-	s.Must(os.MkdirAll(s.path("frames"), 0o777))
-	s.Must(os.Rename(s.path("arriving.npy"), s.path("frames/"+name)))
+	s.Must(os.MkdirAll(s.Path("frames"), 0o777))
+	s.Must(os.Rename(s.Path("arriving.npy"), s.Path("frames/"+name)))
 }
 
 func TestStandingPipelineTakesEachNewFileOnce(t *testing.T) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -72,7 +73,7 @@ func (s *Service) run(sub *submission, waiting func()) {
 func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, ended bool) {
 	began := time.Now()
 	receipt = Receipt{Summary: emptySummary(), Results: filepath.Join(s.config.Load().Results, sub.name)}
-	batch, err := s.awaitFiles(sub, waiting)
+	batch, err := s.plan(sub, waiting)
 	if sub.cancelled.Err() != nil {
 		err = errCancelled
 	} else if s.taking.Err() != nil {
@@ -99,28 +100,42 @@ func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, end
 	return receipt, ended
 }
 
+// plan is awaitFiles, which it leaves behind on a cancel or a stop: that may be deep in a huge
+// sweep, or hang on a file server.
+func (s *Service) plan(sub *submission, waiting func()) (*engine.Batch, error) {
+	ctx, stop := context.WithCancel(s.taking)
+	defer stop()
+	defer context.AfterFunc(sub.cancelled, stop)()
+	var batch *engine.Batch
+	var err error
+	planned := make(chan struct{})
+	go func() {
+		defer close(planned)
+		batch, err = s.awaitFiles(ctx, sub, waiting)
+	}()
+	if !await(ctx, planned) {
+		return nil, ctx.Err()
+	}
+	return batch, err
+}
+
 // awaitFiles plans a submission again and again, until its files are there and have settled, or it
 // has waited long enough.
-func (s *Service) awaitFiles(sub *submission, waiting func()) (*engine.Batch, error) {
-	if sub.cancelled.Err() != nil {
-		return nil, errCancelled
-	}
+func (s *Service) awaitFiles(ctx context.Context, sub *submission, waiting func()) (*engine.Batch, error) {
 	text, err := s.inbox.Text(sub.name)
 	if err != nil {
 		return nil, err
 	}
 	settler := s.watcher.Settler()
 	defer settler.Close()
-	ctx, stop := context.WithCancel(s.taking)
-	defer stop()
-	defer context.AfterFunc(sub.cancelled, stop)()
+	check := func(path string) error { return cmp.Or(ctx.Err(), settler.Check(path)) }
 	var began time.Time // when the first survey ended, so that every file has its full time
 	for waited := time.Duration(0); ctx.Err() == nil; waited = time.Since(began) {
 		config := s.config.Load()
 		var found survey
 		settler.Survey(config.Watch.Settle, func() {
 			settler.Watch(s.inbox.Origin(text))
-			found = surveyDrop(config, s.inbox.JobFile(inbox.Dropped, sub.name), sub.name, text, settler.Check)
+			found = surveyDrop(config, s.inbox.JobFile(inbox.Dropped, sub.name), sub.name, text, check)
 		})
 		// A file that is only young gets its time to settle, however short the wait.
 		patience := config.Watch.InputWait

@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,17 +71,22 @@ func surveyDrop(config *configs.Config, path, name string, text []byte, check fu
 	return s
 }
 
-// expand plans the jobs and checks their inputs.
+// expand plans the jobs and checks their inputs, of which there may be millions: check ends that
+// with context.Canceled.
 func (s *survey) expand(list []*jobs.Job, o jobs.PlanOptions, check func(path string) error) {
 	if s.plan, s.err = jobs.NewPlan(list, o); s.note(s.err) != nil {
 		return
 	}
 	s.unsettled = map[string]error{}
 	for _, sweep := range s.plan.Sweeps {
-		err := sweep.EachRead(func(path string) {
-			if err := s.note(check(path)); errors.Is(err, inbox.ErrUnsettled) {
+		err := sweep.EachRead(func(path string) error {
+			switch err := s.note(check(path)); {
+			case errors.Is(err, inbox.ErrUnsettled):
 				s.unsettled[path] = err
+			case errors.Is(err, context.Canceled):
+				return err
 			}
+			return nil
 		})
 		if err != nil {
 			*s = survey{err: err}

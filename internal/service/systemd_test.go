@@ -18,7 +18,7 @@ func (s *site) manager() (hear func(words ...string)) {
 	address := fmt.Sprintf("@clbatch-test-%d-%s", os.Getpid(), s.T.Name())
 	socket, err := net.ListenPacket("unixgram", address)
 	s.Must(err)
-	s.Project.Env = append(s.Project.Env, "NOTIFY_SOCKET="+address, "WATCHDOG_USEC=300000")
+	s.Env = append(s.Env, "NOTIFY_SOCKET="+address, "WATCHDOG_USEC=300000")
 	messages := make(chan string, 10_000)
 	s.T.Cleanup(func() { socket.Close() })
 	go func() {
@@ -82,4 +82,18 @@ func TestWorkWaitsForALateDeviceAndSurvivesAKilledWorker(t *testing.T) {
 	s.Must(syscall.Kill(s.Await("worker_started").Pid, syscall.SIGKILL))
 	s.drop("later", double)
 	s.ends("done/later", kit.Counts{Done: 1})
+}
+
+// On PoCL a device's memory is its worker's.
+func TestIdleWorkerGivesBackDeviceMemory(t *testing.T) {
+	const mebibytes = 200
+	s := newSite(t)
+	s.Simulate(1)
+	s.serve(watch).drop("large", strings.Replace(kit.NapJob("nap", 1, 0, ""),
+		`shape = [1], write = "{i}.npy"`, fmt.Sprintf("shape = [%d], fill = 1", mebibytes<<20/4), 1))
+	s.ends("done/large", kit.Counts{Done: 1})
+	worker := s.Await("worker_started").Pid
+	s.Until("the memory to be freed", func() bool {
+		return s.memory(worker, "VmRSS") < s.memory(worker, "VmHWM")-0.75*mebibytes
+	})
 }
