@@ -7,7 +7,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 # The check wants each command to exist, and clbatch need not be installed.
 for unit in configs/*.service; do
-	sed -E 's,^(ExecStart=)(/usr/bin/)?clbatch ,\1/bin/true ,' "$unit" >"$scratch/${unit##*/}"
+	sed -E 's,^ExecStart=clbatch ,ExecStart=/bin/true ,' "$unit" >"$scratch/${unit##*/}"
 done
 # A misspelt key is only a warning to it, so any output is a failure.
 if ! said=$(systemd-analyze verify --man=no "$scratch"/*.service 2>&1) || [ -n "$said" ]; then
