@@ -12,6 +12,7 @@ import (
 
 	"clbatch/configs"
 	"clbatch/devicepool/wire"
+	"clbatch/internal/wait"
 	"clbatch/scheduler"
 )
 
@@ -116,7 +117,7 @@ func (p *Pool) reconcile() Listing {
 func (p *Pool) Watch() {
 	const glance, often, rarely = 2 * time.Second, time.Minute, 10 * time.Minute
 	seen, searched, pause := fingerprint(), time.Now(), glance
-	for hurry := false; sleep(p.closing, glance); {
+	for hurry := false; wait.Sleep(p.closing, glance); {
 		if now := fingerprint(); now != seen {
 			seen, pause, hurry = now, 0, true
 		}
@@ -128,16 +129,6 @@ func (p *Pool) Watch() {
 			hurry = hurry && pause < often
 		}
 		p.mu.Unlock()
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"clbatch/devicepool/wire"
+	"clbatch/internal/wait"
 	"clbatch/scheduler"
 )
 
@@ -174,7 +175,7 @@ func (s *supervisor) recover(added bool) *process {
 			listener.Removed(id)
 			added = false
 		}
-		sleep(s.life, pause)
+		wait.Sleep(s.life, pause)
 		pause = min(2*pause, time.Minute)
 	}
 	return nil

@@ -5,8 +5,8 @@ cd "$(dirname "$0")/.."
 
 test -z "$(gofmt -l . | tee /dev/stderr)"
 go mod tidy -diff
-go vet -tags root,soak ./...
-go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 run --build-tags root,soak
+go vet -tags root,soak,manpages ./...
+go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 run --build-tags root,soak,manpages
 
 git ls-files -z '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length 120
 /usr/bin/python3 -m mypy --strict --ignore-missing-imports --cache-dir /dev/null bench

@@ -17,8 +17,6 @@ import (
 	"clbatch/internal/logging"
 )
 
-func init() { commands = append(commands, agentCommand) }
-
 func agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "agent",

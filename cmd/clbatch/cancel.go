@@ -15,8 +15,6 @@ import (
 	"clbatch/internal/service"
 )
 
-func init() { commands = append(commands, cancelCommand) }
-
 func cancelCommand() *cobra.Command {
 	return steering(&cobra.Command{
 		Use:   "cancel JOB",

@@ -9,8 +9,6 @@ import (
 	"clbatch/internal/terminal"
 )
 
-func init() { commands = append(commands, explainCommand) }
-
 func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain JOB",

@@ -52,8 +52,10 @@ func execute() int {
 	return exitUsage
 }
 
-// commands are added by the files that hold them.
-var commands = []func() *cobra.Command{runCommand, checkCommand, initCommand, devicesCommand, workerCommand}
+var commands = []func() *cobra.Command{
+	runCommand, checkCommand, initCommand, devicesCommand, submitCommand, statusCommand, explainCommand,
+	cancelCommand, retryCommand, reportCommand, agentCommand, workerCommand,
+}
 
 func rootCommand() *cobra.Command {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {

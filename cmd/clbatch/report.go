@@ -12,8 +12,6 @@ import (
 	"clbatch/internal/web"
 )
 
-func init() { commands = append(commands, reportCommand) }
-
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "report",

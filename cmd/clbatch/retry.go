@@ -13,8 +13,6 @@ import (
 	"clbatch/storage"
 )
 
-func init() { commands = append(commands, retryCommand) }
-
 func retryCommand() *cobra.Command {
 	return steering(&cobra.Command{
 		Use:   "retry JOB",

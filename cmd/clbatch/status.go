@@ -12,8 +12,6 @@ import (
 	"clbatch/internal/terminal"
 )
 
-func init() { commands = append(commands, statusCommand) }
-
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "status [JOB]",

@@ -16,8 +16,6 @@ import (
 	"clbatch/internal/strict"
 )
 
-func init() { commands = append(commands, submitCommand) }
-
 func submitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit JOBFILE",

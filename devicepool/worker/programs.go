@@ -12,6 +12,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/cl"
+	"clbatch/internal/wait"
 )
 
 const maxIdlePrograms = 64
@@ -90,7 +91,7 @@ func (ps *programs) put(p *program) {
 	}
 }
 
-func (p *program) isBuilt() bool { return isClosed(p.done) }
+func (p *program) isBuilt() bool { return wait.Closed(p.done) }
 
 func (p *program) release() {
 	<-p.done

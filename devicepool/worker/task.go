@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
+	"clbatch/internal/wait"
 	"clbatch/jobs"
 )
 
@@ -54,16 +55,7 @@ func (t *task) recall() {
 	}
 }
 
-func (t *task) isRecalled() bool { return isClosed(t.recalled) }
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
+func (t *task) isRecalled() bool { return wait.Closed(t.recalled) }
 
 // describe says where an error belongs.
 func (t *task) describe(err error) error {

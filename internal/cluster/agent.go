@@ -17,6 +17,7 @@ import (
 
 	"clbatch/configs"
 	"clbatch/devicepool"
+	"clbatch/internal/wait"
 	"clbatch/storage"
 )
 
@@ -111,7 +112,7 @@ func (a *Agent) Run(ctx context.Context) error {
 			said = err.Error()
 			a.Log.Info().Str("event", "agent_waiting").Msgf("waiting to join: %v", err)
 		}
-		sleep(ctx, pulse/2)
+		wait.Sleep(ctx, pulse/2)
 	}
 	return nil
 }

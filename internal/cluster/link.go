@@ -16,6 +16,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"clbatch/internal/wait"
 )
 
 const (
@@ -121,7 +123,7 @@ func (l *link) send(message any) error {
 }
 
 func (l *link) beat() {
-	for sleep(l.ctx, pulse) {
+	for wait.Sleep(l.ctx, pulse) {
 		if err := l.sendFrame(nil); err != nil {
 			_ = l.fail(err)
 		}
@@ -158,7 +160,7 @@ func (l *link) publish(msg *nats.Msg) error {
 		ctx, cancel := context.WithTimeout(l.ctx, resendAfter)
 		_, err := l.js.PublishMsg(ctx, msg)
 		cancel()
-		if err == nil || errors.Is(err, jetstream.ErrNoStreamResponse) || !sleep(l.ctx, pause) {
+		if err == nil || errors.Is(err, jetstream.ErrNoStreamResponse) || !wait.Sleep(l.ctx, pause) {
 			return err
 		}
 	}
@@ -260,14 +262,4 @@ func (l *link) Read(p []byte) (int, error) {
 	n := copy(p, l.unread)
 	l.unread = l.unread[n:]
 	return n, nil
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"clbatch/internal/control"
 	"clbatch/internal/inbox"
+	"clbatch/internal/wait"
 	"clbatch/jobs"
 )
 
@@ -104,7 +105,7 @@ func (s *Service) awaitEnd(ctx context.Context, sub *submission) error {
 	case <-s.running.Done():
 	case <-ctx.Done():
 	}
-	if !closed(sub.ended) {
+	if !wait.Closed(sub.ended) {
 		return fmt.Errorf("the service stopped before %s had ended; that goes on at the next start", sub.name)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"clbatch/internal/engine"
+	"clbatch/internal/wait"
 	"clbatch/jobs"
 	"clbatch/scheduler"
 )
@@ -135,7 +136,7 @@ func (o *OwnJobs) begin(f *family, batch *engine.Batch) {
 }
 
 func (o *OwnJobs) end(f *family, batch *engine.Batch) {
-	if !await(o.running, batch.Done()) {
+	if !wait.For(o.running, batch.Done()) {
 		return
 	}
 	o.mu.Lock()

@@ -18,6 +18,7 @@ import (
 	"clbatch/configs"
 	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
+	"clbatch/internal/wait"
 	"clbatch/jobs"
 	"clbatch/scheduler"
 )
@@ -292,7 +293,7 @@ func (s *Service) Close() {
 	}
 	for batch, unfinished := range busy {
 		if !unfinished {
-			await(deadline, batch.Done())
+			wait.For(deadline, batch.Done())
 		}
 	}
 	s.close()
@@ -301,36 +302,8 @@ func (s *Service) Close() {
 		s.workers.Wait()
 		close(left)
 	}()
-	await(deadline, left) // one may hang on a file server that is gone
+	wait.For(deadline, left) // one may hang on a file server that is gone
 	s.idle.Stop()
 	s.watcher.Close()
 	s.lock.Close()
-}
-
-// await waits for a channel to be closed, and reports false if ctx ended first.
-func await(ctx context.Context, done <-chan struct{}) bool {
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
-	return closed(done)
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

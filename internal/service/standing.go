@@ -10,6 +10,7 @@ import (
 
 	"clbatch/configs"
 	"clbatch/internal/inbox"
+	"clbatch/internal/wait"
 	"clbatch/jobs"
 )
 
@@ -28,7 +29,7 @@ func (o *OwnJobs) stand(ctx context.Context, list []*jobs.Job, load Load, how st
 		f.retire()
 		f.over = true
 	}
-	o.load, o.families = load, slices.DeleteFunc(o.families, func(f *family) bool { return closed(f.done) })
+	o.load, o.families = load, slices.DeleteFunc(o.families, func(f *family) bool { return wait.Closed(f.done) })
 	for _, group := range families(list) {
 		settler := how.watcher.Settler()
 		ctx, retire := context.WithCancel(ctx)
@@ -123,7 +124,7 @@ func surveyOwn(config *configs.Config, list []*jobs.Job, settler *inbox.Settler)
 func (o *OwnJobs) wait() {
 	for {
 		o.mu.Lock()
-		at := slices.IndexFunc(o.families, func(f *family) bool { return !closed(f.done) })
+		at := slices.IndexFunc(o.families, func(f *family) bool { return !wait.Closed(f.done) })
 		if at < 0 {
 			o.mu.Unlock()
 			return

@@ -12,6 +12,7 @@ import (
 
 	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
+	"clbatch/internal/wait"
 )
 
 var errCancelled = errors.New("cancelled before it started")
@@ -95,7 +96,7 @@ func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, end
 	case <-batch.Done():
 	case <-s.running.Done():
 	}
-	ended = await(s.running, batch.Done())
+	ended = wait.For(s.running, batch.Done())
 	receipt.Summary = batch.Summary()
 	return receipt, ended
 }
@@ -113,7 +114,7 @@ func (s *Service) plan(sub *submission, waiting func()) (*engine.Batch, error) {
 		defer close(planned)
 		batch, err = s.awaitFiles(ctx, sub, waiting)
 	}()
-	if !await(ctx, planned) {
+	if !wait.For(ctx, planned) {
 		return nil, ctx.Err()
 	}
 	return batch, err
@@ -158,7 +159,7 @@ func (s *Service) awaitFiles(ctx context.Context, sub *submission, waiting func(
 		s.Witness.SubmissionWaits(sub.name, fmt.Sprintf("waits up to %v for its files: %v", patience, found.awaited))
 		// Thousands may be waiting, and every event in the folder wakes them all.
 		pause, cancel := context.WithDeadline(ctx, began.Add(patience))
-		_ = sleep(pause, min(max(waited/4, 50*time.Millisecond), 5*time.Second)) && settler.Pause(pause)
+		_ = wait.Sleep(pause, min(max(waited/4, 50*time.Millisecond), 5*time.Second)) && settler.Pause(pause)
 		cancel()
 	}
 	return nil, ctx.Err()
@@ -180,7 +181,7 @@ func (s *Service) finish(sub *submission, receipt Receipt) {
 			s.Log.Error().Str("event", "inbox_problem").Str("submission", sub.name).
 				Msgf("%s has ended, but cannot be filed; trying again: %v", sub.name, err)
 		}
-		if !sleep(s.running, 5*time.Second) {
+		if !wait.Sleep(s.running, 5*time.Second) {
 			return
 		}
 	}

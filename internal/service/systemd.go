@@ -10,6 +10,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
+	"clbatch/internal/wait"
 	"clbatch/scheduler"
 )
 
@@ -45,7 +46,7 @@ func (s *Service) Manage() *Manager {
 }
 
 func every(ctx context.Context, period time.Duration, do func()) {
-	for sleep(ctx, period) {
+	for wait.Sleep(ctx, period) {
 		do()
 	}
 }
