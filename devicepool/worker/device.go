@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +17,8 @@ type device struct {
 	foundDevice
 	context  cl.Context
 	up, down cl.Queue // large copies; one queue each way, as cards have one engine each way
+	maps     cl.Queue
+	mapping  sync.Mutex
 	memory   *memory
 	chunks   *chunks
 	host     hostClock
@@ -31,11 +34,10 @@ func openDevice(found foundDevice, limit int64) (*device, error) {
 	if d.context, err = cl.NewContext(found.platform, found.handle); err != nil {
 		return nil, err
 	}
-	if d.up, err = d.context.NewQueue(); err != nil {
-		return nil, err
-	}
-	if d.down, err = d.context.NewQueue(); err != nil {
-		return nil, err
+	for _, q := range []*cl.Queue{&d.up, &d.down, &d.maps} {
+		if *q, err = d.context.NewQueue(); err != nil {
+			return nil, err
+		}
 	}
 	if d.patterns, err = d.pin(guardPatterns * guardSize); err != nil {
 		return nil, err
@@ -46,7 +48,13 @@ func openDevice(found foundDevice, limit int64) (*device, error) {
 	return d, nil
 }
 
-func (d *device) pin(size int) (*cl.Pinned, error) { return d.context.NewPinned(d.up, size) }
+// pin maps one block at a time, on a queue of its own. A map that has to wait in its queue makes a
+// thread of NVIDIA's driver spin from then on, for as long as the device stays busy.
+func (d *device) pin(size int) (*cl.Pinned, error) {
+	d.mapping.Lock()
+	defer d.mapping.Unlock()
+	return d.context.NewPinned(d.maps, size)
+}
 
 // wait waits for a command whose queue has been flushed. GPU drivers spin in a blocking wait, at
 // the cost of a core for each waiter, so they are polled.
