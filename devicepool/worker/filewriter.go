@@ -28,9 +28,7 @@ func writerFor(file fileid.File, size int64, cores int) (fileWriter, int) {
 			return mapped, min(cores, 8) // more only queue for the file's page index
 		}
 	}
-	// Writes to one file take turns, spinning meanwhile. A second goroutine overlaps the download,
-	// which is worth it only with cores to spare.
-	return eagerWriter{file}, min(max(cores/2, 1), 2)
+	return eagerWriter{file}, 1 // writes to one file only take turns, spinning meanwhile
 }
 
 // eagerWriter starts the disk on each piece at once, which leaves little for the final sync.
@@ -38,7 +36,7 @@ type eagerWriter struct{ fileid.File }
 
 func (w eagerWriter) WriteAt(p []byte, off int64) (int, error) {
 	n, err := w.File.WriteAt(p, off)
-	if n >= chunkSize/2 {
+	if n >= pieceSize/2 {
 		_ = unix.SyncFileRange(w.FD, off, int64(n), unix.SYNC_FILE_RANGE_WRITE) // advice; the sync reports errors
 	}
 	return n, err

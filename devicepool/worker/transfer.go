@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"cmp"
+	"iter"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -14,8 +16,12 @@ import (
 )
 
 // Large arrays pass between files and the device in chunks of pinned memory. Their number is fixed,
-// which bounds the host's memory whatever the files are.
-const chunkSize = 4 << 20
+// which bounds the host's memory whatever the files are. A chunk holds two pieces, so that one is
+// copied while the other is read or written.
+const (
+	pieceSize = 2 << 20
+	chunkSize = 2 * pieceSize
+)
 
 type chunks struct {
 	device *device
@@ -61,26 +67,34 @@ func (c *chunks) drop() {
 	c.free = nil
 }
 
-// inPieces calls move for each piece of an array, on up to width goroutines. With one, the pieces
-// come in order.
-func (c *chunks) inPieces(h array.Header, width int, move func(piece []byte, offset int64) error) error {
+// pieces yields room for each piece of an array, and its offset. Two rooms take turns.
+type pieces = iter.Seq2[[]byte, int64]
+
+// inPieces shares an array's pieces among up to width calls of move. With one, they come in order.
+func (c *chunks) inPieces(h array.Header, width int, move func(pieces) error) error {
 	size, unit := h.Bytes(), int64(max(h.Unit(), 1))
-	if unit > chunkSize {
-		return refuse("an element of %d bytes is larger than the limit of %d", unit, chunkSize)
+	if unit > pieceSize {
+		return refuse("an element of %d bytes is larger than the limit of %d", unit, pieceSize)
 	}
-	step := chunkSize / unit * unit
+	step := pieceSize / unit * unit
 	var next atomic.Int64
 	work := func() error {
-		for offset := next.Add(step) - step; offset < size; offset = next.Add(step) - step {
-			err := c.with(func(chunk []byte) error { return move(chunk[:min(step, size-offset)], offset) })
-			if err != nil {
-				next.Store(size)
-				return err
-			}
+		err := c.with(func(chunk []byte) error {
+			return move(func(yield func([]byte, int64) bool) {
+				for room := 0; ; room = pieceSize - room {
+					offset := next.Add(step) - step
+					if offset >= size || !yield(chunk[room:][:min(step, size-offset)], offset) {
+						return
+					}
+				}
+			})
+		})
+		if err != nil {
+			next.Store(size)
 		}
-		return nil
+		return err
 	}
-	if width = min(width, int((size+step-1)/step)); width <= 1 {
+	if width = min(width, int((size+chunkSize-1)/chunkSize)); width <= 1 {
 		return work()
 	}
 	var group errgroup.Group
@@ -96,14 +110,20 @@ func (d *device) upload(t *task, h array.Header, parallel bool, read func([]byte
 	if parallel {
 		width = d.host.freeCores()
 	}
-	return d.chunks.inPieces(h, width, func(piece []byte, offset int64) error {
-		if t.job.stopped.Load() {
-			return errReturned
+	return d.chunks.inPieces(h, width, func(all pieces) (err error) {
+		var last pieceCopy
+		for piece, offset := range all {
+			if err = errReturned; !t.job.stopped.Load() {
+				err = t.timed(wire.Read, func() error { return read(piece, offset) })
+			}
+			if err = cmp.Or(d.endCopy(t, wire.Upload, &last), err); err != nil {
+				return err
+			}
+			if last, err = startCopy(d.up, func(o cl.Order) error { return d.up.Write(mem, base+offset, piece, o) }); err != nil {
+				break
+			}
 		}
-		if err := t.timed(wire.Read, func() error { return read(piece, offset) }); err != nil {
-			return err
-		}
-		return d.copyPiece(t, wire.Upload, d.up, func(o cl.Order) error { return d.up.Write(mem, base+offset, piece, o) })
+		return cmp.Or(d.endCopy(t, wire.Upload, &last), err)
 	})
 }
 
@@ -112,31 +132,52 @@ func (d *device) download(t *task, h array.Header, mem cl.Mem, base int64, width
 	if !sink.Parallel() {
 		width = 1
 	}
-	return d.chunks.inPieces(h, width, func(piece []byte, offset int64) error {
-		err := d.copyPiece(t, wire.Download, d.down, func(o cl.Order) error { return d.down.Read(mem, base+offset, piece, o) })
-		if err != nil {
-			return err
+	return d.chunks.inPieces(h, width, func(all pieces) error {
+		finishLast := func() error { return nil }
+		for piece, offset := range all {
+			next, err := startCopy(d.down, func(o cl.Order) error { return d.down.Read(mem, base+offset, piece, o) })
+			if err = cmp.Or(finishLast(), err); err != nil {
+				return cmp.Or(d.endCopy(t, wire.Download, &next), err)
+			}
+			finishLast = func() error {
+				if err := d.endCopy(t, wire.Download, &next); err != nil {
+					return err
+				}
+				return t.timed(wire.Write, func() error { return sink.Write(piece, offset) })
+			}
 		}
-		return t.timed(wire.Write, func() error { return sink.Write(piece, offset) })
+		return finishLast()
 	})
 }
 
-func (d *device) copyPiece(t *task, phase wire.Phase, q cl.Queue, enqueue func(cl.Order) error) error {
-	queued := time.Now()
+// pieceCopy is a copy that may still be using its piece, unless it is zero.
+type pieceCopy struct {
+	done   cl.Event
+	queued time.Time
+}
+
+func startCopy(q cl.Queue, enqueue func(cl.Order) error) (pieceCopy, error) {
 	var done cl.Event
+	queued := time.Now()
 	if err := enqueue(cl.Order{Done: &done}); err != nil {
-		return err
+		return pieceCopy{}, err
 	}
-	defer done.Release()
-	if err := q.Flush(); err != nil {
-		return err
+	return pieceCopy{done, queued}, q.Flush()
+}
+
+// endCopy waits for c, and makes it zero.
+func (d *device) endCopy(t *task, phase wire.Phase, c *pieceCopy) error {
+	if c.done == 0 {
+		return nil
 	}
-	if err := d.wait(done); err != nil {
-		return err
+	err := d.wait(c.done)
+	if err == nil {
+		start, took := eventTimes(c.done, c.queued)
+		t.note(phase, start, took, took)
 	}
-	start, took := eventTimes(done, queued)
-	t.note(phase, start, took, took)
-	return nil
+	c.done.Release()
+	*c = pieceCopy{}
+	return err
 }
 
 // eventTimes places an ended command on the host's clock, given when the host queued it.
