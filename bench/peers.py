@@ -45,7 +45,7 @@ class Lane:
         access = cl.map_flags.READ | cl.map_flags.WRITE
         mapped, _ = cl.enqueue_map_buffer(self.queue, self.pinned, access, 0, (room,), np.uint8)
         self.pieces = [
-            (offset, mapped[offset % room :][: min(PIECE, size - offset)]) for offset in range(0, size, PIECE)
+            (offset, mapped[offset % room:][:min(PIECE, size - offset)]) for offset in range(0, size, PIECE)
         ]
 
     def run(self, source: int, out: int, names: Iterator[str]) -> None:

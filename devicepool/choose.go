@@ -34,7 +34,7 @@ func choose(devices []wire.Device, settings configs.Devices) (fallback bool) {
 			}
 		}
 	}
-	use := string(settings.Use)
+	use := settings.Use
 	leaveOut(func(d wire.Device) string {
 		switch {
 		case use == "none", use == "gpu" && d.Type != "gpu", use == "cpu" && d.Type != "cpu":

@@ -11,5 +11,9 @@ go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 run --buil
 git ls-files -z '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length 120
 /usr/bin/python3 -m mypy --strict --ignore-missing-imports --cache-dir /dev/null bench
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-npx --yes oxlint@1.100.0 --deny-warnings internal/web/assets
+# The page joins its scripts into one, so they are checked as one.
+page=$(mktemp --suffix=.js)
+trap 'rm -f "$page"' EXIT
+cat internal/web/assets/*.js >"$page"
+npx --yes oxlint@1.100.0 --deny-warnings "$page"
 packaging/verify.sh

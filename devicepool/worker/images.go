@@ -76,7 +76,7 @@ func checkImageAliases(params []param, values []argValue) error {
 		}
 		for k := range params {
 			twoHomes := params[k].Kind != image || values[k].image != values[i].image
-			if values[k].buffer == values[i].buffer && twoHomes && !(params[i].ReadOnly && params[k].ReadOnly) {
+			if values[k].buffer == values[i].buffer && twoHomes && (!params[i].ReadOnly || !params[k].ReadOnly) {
 				return fmt.Errorf("parameters %q and %q take one buffer in two forms, and one may write it; use two buffers", params[i].Name, params[k].Name)
 			}
 		}

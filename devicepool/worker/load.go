@@ -97,7 +97,7 @@ func (l *lane) loadBuffer(t *task, i int, b *buffer) error {
 // findResident gives the block that holds an input which is, or should be, kept on the device.
 func (l *lane) findResident(t *task, from *jobs.TaskBuffer, mayWrite bool) (*block, error) {
 	size := from.Header.Bytes()
-	if len(from.Inputs) == 0 || size == 0 || !(from.Shared || from.Inputs[0].Produced) {
+	if len(from.Inputs) == 0 || size == 0 || !from.Shared && !from.Inputs[0].Produced {
 		return nil, nil
 	}
 	if mayWrite && !l.memory.canSpare(2*size) {

@@ -46,7 +46,8 @@ def write_numpy():
     for version in (1, 2, 3):
         with open(reads(f"v{version}.npy", x), "wb") as f:
             np.lib.format.write_array(f, x, (version, 0))
-    for name, value in {"scalar": random("f8"), "empty": random("i2", 0, 3), "axes": random("u1", *[1] * 20, 2)}.items():
+    shapes = {"scalar": random("f8"), "empty": random("i2", 0, 3), "axes": random("u1", *[1] * 20, 2)}
+    for name, value in shapes.items():
         np.save(reads(f"{name}.npy", value), value)
     np.save(reads("bool.npy", (x > 0).astype("u1")), x > 0)
     for code, part in (("c8", "f4"), (">c16", "f8")):
@@ -89,15 +90,18 @@ def write_pictures():
     palette.save(reads("palette.png", np.array(palette.convert("RGB"))))
     palette.info["transparency"] = bytes(range(0, 160, 10))
     palette.save(reads("palette-alpha.png", np.array(palette.convert("RGBA"))))
-    Image.fromarray(gray).save(refused("animated.png", "animated"), save_all=True, append_images=[Image.fromarray(~gray)])
+    Image.fromarray(gray).save(refused("animated.png", "animated"), save_all=True,
+                               append_images=[Image.fromarray(~gray)])
     Image.fromarray(gray).save(reads("gray.pgm", gray))
     Image.fromarray(deep.astype("i4")).save(reads("gray16.pgm", deep))
     for name, code, data in [("plain", "u1", b"P2\n# remark\n3 2 255\n0 1 2\n253 254 255"),
-                             ("ten-bits", "u2", b"P5 2 2 1023\n\0\0\0\1\2\0\3\xff"), ("six", "u1", b"P5 7 1 6\n\0\1\2\3\4\5\6")]:
+                             ("ten-bits", "u2", b"P5 2 2 1023\n\0\0\0\1\2\0\3\xff"),
+                             ("six", "u1", b"P5 7 1 6\n\0\1\2\3\4\5\6")]:
         reads(f"{name}.pgm", np.array(Image.open(io.BytesIO(data))).astype(code)).write_bytes(data)
     photo = Image.fromarray(rgb).resize((75, 53), Image.NEAREST)
-    for name, image, keys in [("gray", photo.convert("L"), {}), ("444", photo, {"subsampling": 0}), ("422", photo, {"subsampling": 1}),
-                              ("420", photo, {"subsampling": 2}), ("progressive", photo, {"progressive": True})]:
+    for name, image, keys in [("gray", photo.convert("L"), {}), ("444", photo, {"subsampling": 0}),
+                              ("422", photo, {"subsampling": 1}), ("420", photo, {"subsampling": 2}),
+                              ("progressive", photo, {"progressive": True})]:
         image.save(folder / f"{name}.jpg", **keys)
         reads(f"{name}.jpg", np.array(Image.open(folder / f"{name}.jpg")), Tolerance=4)
     photo.convert("CMYK").save(refused("cmyk.jpg", "CMYK"))
@@ -111,20 +115,24 @@ def write_tiffs():
         x = random(code, 3, 21, 37)
         for name, keys in forms.items():
             predictor = "compression" in keys and code[0] != "f" and code[1] != "8"
-            tifffile.imwrite(reads(f"{code}-{name}.tif", x), x, photometric="minisblack", metadata=None, predictor=predictor, **keys)
+            tifffile.imwrite(reads(f"{code}-{name}.tif", x), x, photometric="minisblack", metadata=None,
+                             predictor=predictor, **keys)
     for name, keys in forms.items():
         x = random("u2", 2, 21, 37, 3)
-        tifffile.imwrite(reads(f"rgb-{name}.tif", x), x, photometric="rgb", metadata=None, predictor="compression" in keys, **keys)
+        tifffile.imwrite(reads(f"rgb-{name}.tif", x), x, photometric="rgb", metadata=None,
+                         predictor="compression" in keys, **keys)
         x = random("u2", 2, 3, 21, 37)
-        tifffile.imwrite(reads(f"planar-{name}.tif", x), x, photometric="rgb", planarconfig="separate", metadata=None, **keys)
+        tifffile.imwrite(reads(f"planar-{name}.tif", x), x, photometric="rgb", planarconfig="separate",
+                         metadata=None, **keys)
     pages = {"u1": random("u1", 2, 90, 700) // 64, "u2": random("u2", 2, 90, 700), "i4": random("i4", 2, 9, 7),
              "f4": random("f4", 2, 30, 70), "rgba": random("u1", 2, 9, 7, 4)}
     for name, x in pages.items():
         for compression, predictor in [("raw", 1), ("packbits", 1), ("tiff_lzw", 1), ("tiff_lzw", 2), ("tiff_lzw", 3),
                                        ("tiff_adobe_deflate", 2), ("tiff_adobe_deflate", 3)]:
             if predictor < 3 or name == "f4":
-                Image.fromarray(x[0]).save(reads(f"pillow-{name}-{compression}-{predictor}.tiff", x), compression=compression,
-                                           tiffinfo={317: predictor}, save_all=True, append_images=[Image.fromarray(x[1])])
+                path = reads(f"pillow-{name}-{compression}-{predictor}.tiff", x)
+                Image.fromarray(x[0]).save(path, compression=compression, tiffinfo={317: predictor},
+                                           save_all=True, append_images=[Image.fromarray(x[1])])
     x = random("u2", 5, 8, 9)
     tifffile.imwrite(reads("imagej.tif", x), x, imagej=True)
     tifffile.imwrite(reads("imagej-one-directory.tif", x), x, imagej=True, truncate=True, byteorder=">")
