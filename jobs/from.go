@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"clbatch/internal/fileid"
 	"clbatch/storage/array"
@@ -104,7 +103,7 @@ func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.He
 		h, err := r.foresee(b, task, o)
 		return h, o, err
 	}
-	if bare(input.Path) && (o.Type == 0 || o.Shape == nil) {
+	if array.Untyped(input.Path) && (o.Type == 0 || o.Shape == nil) {
 		up := r.buffers[b].upstream
 		saved, known, err := r.upstream(b, task).finalHeader(r.buffers[b].source)
 		switch {
@@ -117,17 +116,13 @@ func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.He
 		if o.Type = cmp.Or(o.Type, saved.Type); o.Shape == nil && o.Type == saved.Type {
 			o.Shape = saved.Shape
 		}
+	} else if array.DropsOnes(input.Path) && o.Shape == nil {
+		// Where the buffer's shape cannot be told, the picture's own stands.
+		if saved, known, _ := r.upstream(b, task).finalHeader(r.buffers[b].source); known {
+			o.Shape = saved.Shape
+		}
 	}
 	buffer := &r.task.Buffers[b]
 	h, err := r.plan.headers.read(fileid.Open, input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
 	return h, o, err
-}
-
-// bare reports whether a file's format leaves out the type or shape of what it holds.
-func bare(path string) bool {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".bin", ".raw", ".txt", ".csv", ".tsv":
-		return true
-	}
-	return false
 }

@@ -119,3 +119,13 @@ step = [{ kernel = "k", global = 1 }]`, size))
 	p.Run(`limits.device_memory = "16MiB"`+job("fits", 10<<20)+job("huge", 20<<20)).
 		Ends(kit.Counts{Done: 4, Failed: 4}).Says(`"sea"`, "20 MiB", "16 MiB")
 }
+
+func TestEveryFormatHandsOnItsShape(t *testing.T) {
+	for _, ext := range []string{"raw", "png", "pgm", "tif"} {
+		kit.New(t).Run(codeJob("up", "kernel void k(global uchar *x) { x[get_global_id(0)] = 7; }", `
+buffers.x = { type = "u8", shape = [5, 6, 1], write = "x.`+ext+`" }
+step = [{ kernel = "k", global = "x.size" }]`) + codeJob("down", "kernel void k(global uchar *x) {}", `
+buffers.x = { from = "up.x" }
+step = [{ kernel = "k", global = "x.shape[2]" }]`)).Ends(kit.Counts{Done: 2})
+	}
+}

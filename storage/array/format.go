@@ -19,10 +19,11 @@ type format struct {
 type trait uint8
 
 const (
-	untyped   trait = 1 << iota // the file does not state its element type
-	headless                    // nor its shape, nor where the data starts
-	archive                     // it has members
-	dropsOnes                   // it cannot tell [n] from [n, 1], nor [h, w] from [h, w, 1]
+	untyped    trait = 1 << iota // the file does not state its element type
+	headless                     // nor its shape, nor where the data starts
+	archive                      // it has members
+	dropsOnes                    // it cannot tell [n] from [n, 1], nor [h, w] from [h, w, 1]
+	notesShape                   // but what is written here has the whole shape in a note
 )
 
 func (f *format) is(t trait) bool { return f.traits&t != 0 }
@@ -39,8 +40,8 @@ var formats = []format{
 	{".pgm", openPGM, createPGM, pgmHolds, dropsOnes},
 	{".jpg", openJPEG, nil, nil, dropsOnes},
 	{".jpeg", openJPEG, nil, nil, dropsOnes},
-	{".tif", openTIFF, createTIFF, tiffHolds, dropsOnes},
-	{".tiff", openTIFF, createTIFF, tiffHolds, dropsOnes},
+	{".tif", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape},
+	{".tiff", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape},
 }
 
 func findFormat(name string, writing bool) (*format, error) {
@@ -74,6 +75,17 @@ func CheckReadable(name string) error {
 func CheckWritable(name string) error {
 	_, err := findFormat(name, true)
 	return err
+}
+
+// Untyped reports whether a file of that name leaves out the type of its elements.
+func Untyped(name string) bool { return hasTrait(name, untyped) }
+
+// DropsOnes reports whether an array that is written under that name may be read back without its axes of 1.
+func DropsOnes(name string) bool { return hasTrait(name, dropsOnes) && !hasTrait(name, notesShape) }
+
+func hasTrait(name string, t trait) bool {
+	f, err := findFormat(name, false)
+	return err == nil && f.is(t)
 }
 
 // CheckHolds reports whether a file of that name can hold the array exactly.
