@@ -1,6 +1,7 @@
 package array
 
 import (
+	"archive/zip"
 	"bytes"
 	"errors"
 	"fmt"
@@ -246,4 +247,33 @@ func TestHalfReadPicturesHoldNoDecodingSlot(t *testing.T) {
 		t.Fatal("the semaphore is held between reads")
 	}
 	decoding.Release(maxPixels)
+}
+
+func TestDamagedNPZMemberIsRefused(t *testing.T) {
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	member, err := archive.CreateHeader(&zip.FileHeader{Name: "x.npy", Method: zip.Store})
+	check(t, err)
+	data := randomBytes(200_000)
+	_, err = member.Write(save(t, "x.npy", header(U8, 200_000), data))
+	check(t, errors.Join(err, archive.Close()))
+	if _, got := mustLoad(t, "x.npz", file.Bytes(), ReadOptions{Slice: []int64{70_000, 70_009}}); !bytes.Equal(got, data[70_000:70_009]) {
+		t.Errorf("the slice is %v", got)
+	}
+	file.Bytes()[100_000] ^= 1
+	_, _, err = load("x.npz", file.Bytes(), ReadOptions{})
+	wantError(t, err, "x.npz", "checksum")
+}
+
+func TestOnlyFormatsThatSaySoLoseAxesOfOne(t *testing.T) {
+	for _, name := range []string{"x.npy", "x.tif", "x.png", "x.pgm"} {
+		for _, shape := range [][]int64{{5, 6, 1}, {1, 5, 6}, {1, 5, 6, 1}, {1, 5, 1, 3}, {5, 1}, {1, 1, 1}} {
+			if h := header(U8, shape...); CheckHolds(name, h) == nil {
+				got, _ := mustLoad(t, name, save(t, name, h, randomBytes(h.Bytes())), ReadOptions{})
+				if !DropsOnes(name) && !slices.Equal(got.Shape, shape) {
+					t.Errorf("%s: %v came back as %v", name, shape, got.Shape)
+				}
+			}
+		}
+	}
 }

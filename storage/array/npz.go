@@ -63,7 +63,7 @@ func openMember(file io.ReaderAt, size int64, member *zip.File, o ReadOptions) (
 		return stored{}, errors.New("it is encrypted")
 	case member.Method == zip.Store && length > size-start:
 		return stored{}, errTruncated
-	case member.Method == zip.Store:
+	case member.Method == zip.Store && len(o.Slice) > 0: // the checksum would cost a pass over all of it for each slice
 		return openNPY(io.NewSectionReader(file, start, length), length, o)
 	}
 	head, err := readNPYHeader(inflate(member, length), length)
@@ -82,7 +82,7 @@ func openMember(file io.ReaderAt, size int64, member *zip.File, o ReadOptions) (
 	return s, err
 }
 
-// inflate decompresses a member, and verifies its checksum before it hands out the last bytes.
+// inflate reads a member, compressed or not, and verifies its checksum before it hands out the last bytes.
 func inflate(member *zip.File, left int64) *stream {
 	var r io.Reader
 	var buffer []byte
