@@ -23,7 +23,7 @@ step = [
     { kernel = "add", global = "n" },
     { swap = ["u", "next"] },
     { write = "u", to = "{n}/{pad(t, 4)}.npy", if = "t % 400 == 0" },
-    { write = "u", to = "{n}/latest.npy", if = "t % 100 == 0" },
+    { write = "u", to = "{n}/often{t}.npy", if = "t % 100 == 0" },
   ] },
   { fill = "next", value = "div(1, 1 - last)" },
 ]`)
@@ -33,7 +33,7 @@ step = [
 	}
 	p.Run("").Ends(kit.Counts{Done: 2})
 	for _, n := range []int{10, 100000} {
-		for name, value := range map[string]int32{"0400": 400, "1200": 1200, "latest": 1200, "end": 1201} {
+		for name, value := range map[string]int32{"0400": 400, "1200": 1200, "often1100": 1100, "end": 1201} {
 			kit.Holds(p, fmt.Sprintf("results/count/%d/%s.npy", n, name), slices.Repeat([]int32{value}, n)...)
 		}
 	}
@@ -98,4 +98,15 @@ step = [{ for = "t", range = [0, 4], do = [
   { swap = ["a", "b"], if = "t > 0" },
 ] }]`)).Ends(kit.Counts{Done: 1})
 	kit.Holds[int32](p, "results/j/out.npy", 1, 10, 0, 1, 1, 10, 1, 1, 1, 20, 2, 1, 2, 10, 3, 2)
+}
+
+func TestSnapshotThatWouldReplaceAnotherFailsItsTask(t *testing.T) {
+	p := kit.New(t)
+	p.Run(codeJob("count", addOne, `
+buffers = { u = { type = "i32", shape = [4] }, next = { like = "u" } }
+step = [{ for = "t", range = [0, 3], do = [{ kernel = "add", global = 4 }, { write = "next", to = "u.npy" }] }]`)).
+		Ends(kit.Counts{Failed: 1}).Says("written twice")
+	if p.Has("results/count/u.npy") {
+		t.Error("a snapshot was published")
+	}
 }

@@ -30,50 +30,33 @@ var stagedFiles atomic.Int64
 // outputs are the files that a task has staged.
 type outputs struct {
 	list      []wire.Output
-	byName    map[string]int // only once there are snapshots
-	replaced  []string
+	names     map[string]bool // only once there are snapshots
 	snapshots *errgroup.Group
 	failed    atomic.Bool
 }
 
-// add chooses the temporary file for an output. As with any file, writing a name again replaces it.
+// add chooses the temporary file for an output.
 func (o *outputs) add(folder, name string) (string, error) {
-	output := wire.Output{Staged: folder + "/" + strconv.FormatInt(stagedFiles.Add(1), 36), Name: name}
-	if i, again := o.byName[name]; again {
-		o.replaced, o.list[i] = append(o.replaced, o.list[i].Staged), output
-		if len(o.replaced) > snapshotsInFlight {
-			if err := o.removeReplaced(); err != nil {
-				return "", err
-			}
-		}
-		return output.Staged, nil
+	if o.names[name] {
+		return "", fmt.Errorf("%q is written twice, which would lose the first; put the loop's variable in the snapshot's name", name)
 	}
 	if len(o.list) == maxOutputs {
 		return "", fmt.Errorf("a task may write at most %d files; give the snapshot an if", maxOutputs)
 	}
-	if o.byName != nil {
-		o.byName[name] = len(o.list)
+	if o.names != nil {
+		o.names[name] = true
 	}
-	o.list = append(o.list, output)
-	return output.Staged, nil
-}
-
-func (o *outputs) removeReplaced() error {
-	if o.snapshots == nil {
-		return nil
-	}
-	err := o.snapshots.Wait()
-	for _, path := range o.replaced {
-		os.Remove(path)
-	}
-	o.replaced = nil
-	return err
+	staged := folder + "/" + strconv.FormatInt(stagedFiles.Add(1), 36)
+	o.list = append(o.list, wire.Output{Staged: staged, Name: name})
+	return staged, nil
 }
 
 // finish waits for the snapshots, and hands the files to the task's result or removes them.
 func (o *outputs) finish(t *task, err error) error {
-	if late := o.removeReplaced(); late != nil && (err == nil || errors.Is(err, errSnapshotFailed)) {
-		err = late
+	if o.snapshots != nil {
+		if late := o.snapshots.Wait(); late != nil && (err == nil || errors.Is(err, errSnapshotFailed)) {
+			err = late
+		}
 	}
 	if err == nil {
 		t.result.Outputs = o.list
@@ -216,7 +199,7 @@ func (d *device) writeFile(t *task, b *buffer, staged, name string) error {
 func (l *lane) snapshot(t *task, b *buffer, name string) error {
 	o := t.outputs
 	if o.snapshots == nil {
-		o.snapshots, o.byName = new(errgroup.Group), map[string]int{}
+		o.snapshots, o.names = new(errgroup.Group), map[string]bool{}
 		o.snapshots.SetLimit(snapshotsInFlight)
 	}
 	if o.failed.Load() {
