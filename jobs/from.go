@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -103,26 +102,33 @@ func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.He
 		h, err := r.foresee(b, task, o)
 		return h, o, err
 	}
-	if array.Untyped(input.Path) && (o.Type == 0 || o.Shape == nil) {
-		up := r.buffers[b].upstream
-		saved, known, err := r.upstream(b, task).finalHeader(r.buffers[b].source)
-		switch {
-		case err != nil:
-			return saved, o, fmt.Errorf("from %s: %w", up.Name(task), err)
-		case !known || saved.Type == array.Struct:
-			return saved, o, fmt.Errorf("the type and shape of %s cannot be told from job %q; write it as .npy, or give type and shape here",
-				input.Path, up.Job.Name)
-		}
-		if o.Type = cmp.Or(o.Type, saved.Type); o.Shape == nil && o.Type == saved.Type {
-			o.Shape = saved.Shape
-		}
-	} else if array.DropsOnes(input.Path) && o.Shape == nil {
-		// Where the buffer's shape cannot be told, the picture's own stands.
-		if saved, known, _ := r.upstream(b, task).finalHeader(r.buffers[b].source); known {
-			o.Shape = saved.Shape
+	if array.Untyped(input.Path) || array.DropsOnes(input.Path) {
+		var err error
+		if o, err = r.asSaved(b, task, input.Path, o); err != nil {
+			return array.Header{}, o, err
 		}
 	}
 	buffer := &r.task.Buffers[b]
 	h, err := r.plan.headers.read(fileid.Open, input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
 	return h, o, err
+}
+
+// asSaved adds to o what a file's format leaves out, from the buffer that wrote it.
+func (r *resolver) asSaved(b, task int, path string, o array.ReadOptions) (array.ReadOptions, error) {
+	up := r.buffers[b].upstream
+	saved, known, err := r.upstream(b, task).finalHeader(r.buffers[b].source)
+	switch known = known && saved.Type != array.Struct; {
+	case known && o.Type != 0 && o.Type != saved.Type:
+		return o, fmt.Errorf("job %q wrote %s, but type is %q; to convert it, use cast = %[3]q instead", up.Job.Name, saved, o.Type)
+	case known:
+		if o.Type = saved.Type; o.Shape == nil {
+			o.Shape = saved.Shape
+		}
+		return o, nil
+	case !array.Untyped(path) || o.Type != 0 && o.Shape != nil:
+		return o, nil
+	case err != nil:
+		return o, fmt.Errorf("from %s: %w", up.Name(task), err)
+	}
+	return o, fmt.Errorf("the type and shape of %s cannot be told from job %q; write it as .npy, or give type and shape here", path, up.Job.Name)
 }

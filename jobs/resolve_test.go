@@ -78,6 +78,11 @@ func TestFrom(t *testing.T) {
 	p.same(b.Inputs[1].Path, p.path("results/up/2-6.raw"))
 	p.same(p.task(s.plan.Sweeps[0], 1).Buffers[1].Wanted, false)
 
+	for _, keys := range []string{"type = 'i32'", "type = 'f64', shape = [3]", "type = 'i32', gather = true"} {
+		_, err := tryTask(p.last(up+buffers("from = 'up.out', "+keys)), 0)
+		p.refused(err, "f32[2, 3]", "cast")
+	}
+
 	p.npy("in2.npy", 3, 2)
 	_, err := tryTask(p.last(up+buffers("from = 'up.out', gather = true")), 0)
 	p.refused(err, "f32[2, 3]", "f32[3, 2]", "2-6.raw")
