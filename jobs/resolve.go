@@ -216,7 +216,7 @@ func (r *resolver) ints(key string, list []*expr.Expr) ([]int64, error) {
 }
 
 func (r *resolver) readOptions(spec *Buffer) (o array.ReadOptions, err error) {
-	o = array.ReadOptions{Type: spec.Type, Cast: spec.Cast, Pad: spec.Pad}
+	o = array.ReadOptions{Type: spec.Type, Cast: spec.Cast, Pad: spec.Pad, Placed: spec.Offset != nil}
 	if o.Shape, err = r.ints("shape", spec.Shape); err != nil {
 		return o, err
 	}

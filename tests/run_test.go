@@ -202,3 +202,15 @@ func TestPrintfGoesToTheLog(t *testing.T) {
 		t.Errorf("got %+v", said)
 	}
 }
+
+func TestSweepOverOffsetsStartsAtZero(t *testing.T) {
+	p := kit.New(t)
+	p.Write("x.raw", "abcdef")
+	p.Run(codeJob("cut", "kernel void k(global uchar *x) { x[0]++; }", `
+each.i = { range = [0, 3] }
+buffers.x = { read = "x.raw", type = "u8", shape = [2], offset = "2 * i", write = "{i}.npy" }
+step = [{ kernel = "k", global = 1 }]`)).Ends(kit.Counts{Done: 3})
+	for i, want := range []string{"bb", "dd", "ff"} {
+		kit.Holds(p, fmt.Sprintf("results/cut/%d.npy", i), []byte(want)...)
+	}
+}

@@ -92,7 +92,7 @@ func TestSliceCastAndPadTogether(t *testing.T) {
 		values[i] = uint16(i)
 	}
 	file := slices.Concat([]byte("HEAD!"), bytesOf(values), []byte("tail"))
-	h, data := mustLoad(t, "x.raw", file, ReadOptions{Type: U16, Shape: []int64{400_000, 3}, Offset: 5, Slice: []int64{2, 399_999}, Cast: F64, Pad: true})
+	h, data := mustLoad(t, "x.raw", file, ReadOptions{Type: U16, Shape: []int64{400_000, 3}, Offset: 5, Placed: true, Slice: []int64{2, 399_999}, Cast: F64, Pad: true})
 	var padded, packed []float64
 	for v := range slices.Chunk(values[6:len(values)-3], 3) {
 		packed = append(packed, float64(v[0]), float64(v[1]), float64(v[2]))

@@ -21,7 +21,7 @@ func OpenExpected(file io.ReaderAt, size int64, name string, got Header) (*Reade
 	var s stored
 	switch {
 	case f.is(headless):
-		s, err = rawArray(file, size, 0, got)
+		s, err = rawArray(file, size, ReadOptions{}, got)
 	case f.is(untyped) && got.Type == Struct:
 		err = errors.New("a table of numbers cannot be compared with a structured array; use .npy")
 	default:

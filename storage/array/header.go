@@ -104,6 +104,7 @@ type ReadOptions struct {
 	Type   Type    // of the file: needed for raw and text, checked for the rest
 	Shape  []int64 // of the file, before Slice: gives raw files a shape, checked for the rest
 	Offset int64   // bytes to pass over in a raw file
+	Placed bool    // Offset was given, even if as 0, so other data may follow the array
 	Member string  // of an .npz
 	Cast   Type
 	Slice  []int64 // empty, or the half-open range of axis 0 to take

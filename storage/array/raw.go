@@ -17,20 +17,20 @@ func openRaw(file io.ReaderAt, size int64, o ReadOptions) (stored, error) {
 		}
 		h.Shape = []int64{left / elem}
 	}
-	return rawArray(file, size, o.Offset, h)
+	return rawArray(file, size, o, h)
 }
 
 // rawArray allows bytes after the array only with an offset, which picks one array out of several.
 // Without one they point to a wrong type or shape.
-func rawArray(file io.ReaderAt, size, offset int64, h Header) (stored, error) {
-	if err := checkRoom(h, size-offset); err != nil {
+func rawArray(file io.ReaderAt, size int64, o ReadOptions, h Header) (stored, error) {
+	if err := checkRoom(h, size-o.Offset); err != nil {
 		return stored{}, err
 	}
-	if offset == 0 && size > h.fileBytes() {
-		return stored{}, fmt.Errorf("it has %d bytes, but %s needs only %d; check type and shape, or use slice to read a part",
+	if !o.Placed && size > h.fileBytes() {
+		return stored{}, fmt.Errorf("it has %d bytes, but %s needs only %d; check type and shape, or give offset = 0 to read only the start",
 			size, h, h.fileBytes())
 	}
-	return stored{Header: h, data: file, base: offset, parallel: true}, nil
+	return stored{Header: h, data: file, base: o.Offset, parallel: true}, nil
 }
 
 func createRaw(file io.WriterAt, _ Header) (encoder, error) { return &flatEncoder{file: file}, nil }

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ func openText(file io.ReaderAt, size int64, o ReadOptions) (stored, error) {
 	if err := t.settleLoneComma(o.Shape); err != nil {
 		return stored{}, err
 	}
-	if err := t.checkTitles(); err != nil {
+	if err := cmp.Or(t.checkSpacedThousands(o.Shape), t.checkTitles()); err != nil {
 		return stored{}, err
 	}
 	var count int64
@@ -72,7 +73,7 @@ func (t *table) findFirstRow() error {
 	if err := lines.err(); err != nil {
 		return err
 	}
-	return errors.New("no line is a row of numbers only; remove any column of names, dates or units")
+	return errors.New("no line is a row of numbers only; remove any column of names, dates or units, and any thousands separators")
 }
 
 // settleLoneComma decides whether lines such as 1,5 hold two integers or one number with a decimal comma.
@@ -115,6 +116,33 @@ func (t *table) settleLoneComma(shape []int64) error {
 	}
 	return fmt.Errorf("line %d: the comma in %s may part two columns or be a decimal comma; say which with shape = [%d, 2] or shape = [%[3]d]",
 		t.firstLine, excerpt(example), rows)
+}
+
+// checkSpacedThousands refuses lines such as 1 500, where a leading zero, or a header that does not
+// match the columns, suggests that each is one number.
+func (t *table) checkSpacedThousands(shape []int64) error {
+	if t.separator != blanks || t.columns == 1 || len(shape) > 0 {
+		return nil
+	}
+	var example string
+	suspect := false
+	lines := scanLines(t.file, t.size)
+	for lines.next() {
+		switch line := strings.TrimSpace(lines.text); {
+		case line == "":
+		case lines.number < t.firstLine:
+			suspect = len(strings.Fields(line)) != t.columns
+		case !spacedNumber.MatchString(line):
+			return nil
+		default:
+			example, suspect = cmp.Or(example, line), suspect || strings.Contains(line, " 0")
+		}
+	}
+	if !suspect {
+		return lines.err()
+	}
+	return fmt.Errorf("line %d: the space in %s may part columns or thousands; save the table with no thousands separators, or give its shape",
+		t.firstLine, excerpt(example))
 }
 
 // checkTitles makes sure that no line above the first row of numbers is a row of data with a bad cell.

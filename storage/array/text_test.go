@@ -34,7 +34,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestLoneCommas(t *testing.T) {
+func TestSeparatorsThatCouldBePartOfANumber(t *testing.T) {
 	for _, c := range []struct {
 		text string
 		o    ReadOptions
@@ -46,6 +46,8 @@ func TestLoneCommas(t *testing.T) {
 		{"1,5\n2,25", ReadOptions{Type: F32, Shape: []int64{2, 2}}, "1.0 5.0\n2.0 25.0\n"},
 		{"1,5\n2,25", ReadOptions{Type: F32, Shape: []int64{2}}, "1.5\n2.25\n"},
 		{"3\n2,25", ReadOptions{Type: F32, Shape: []int64{2, 1}}, "3.0\n2.25\n"},
+		{"1 200\n2 500", ReadOptions{Type: I32}, "1 200\n2 500\n"},
+		{"x\n1 000\n2 500", ReadOptions{Type: I32, Shape: []int64{2, 2}}, "1 0\n2 500\n"},
 		{"1,234;0,567", ReadOptions{Type: F32}, "1.234 0.567\n"},
 	} {
 		h, data := mustLoad(t, "x.csv", []byte(c.text), c.o)
@@ -69,6 +71,9 @@ func TestRefusedTables(t *testing.T) {
 		"a\n\"\"\n3\n":                         "line 2, column 1 is empty",
 		"a\nabout 0.5\n3\n":                    "line 2 looks like data",
 		"a\n０．５\n3\n":                          "line 2 looks like data",
+		"x\n1 200\n2 500\n":                    `line 2: the space in "1 200" may part columns or thousands`,
+		"1 000,5\n2 500\n":                     "may part columns or thousands",
+		"x\nmissing\n1\n":                      "line 2 looks like data",
 		"NA\n4\n":                              "line 1 looks like data",
 		"1.2.3\n4\n":                           "line 1 looks like data",
 		"1\n#N/A\n3\n":                         `line 2, column 1: "#N/A" is not a number`,

@@ -16,7 +16,8 @@ var (
 	// groupedNumber matches a number with thousands separators of any kind.
 	groupedNumber = regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}([,.'’_\x{a0}\x{202f}]\d{3})+([.,]\d+)?$`)
 	// brokenNumber matches a cell that was meant as data: a number gone wrong, or a mark for a missing one.
-	brokenNumber = regexp.MustCompile(`(?i)^([-+−(<>$€£]*\.?\p{Nd}.*|.*\s[-+]?\d+[.,]\d+|[-?]|#.*|n/?a|null|none)$`)
+	brokenNumber = regexp.MustCompile(`(?i)^([-+−(<>$€£]*\.?\p{Nd}.*|.*\s[-+]?\d+[.,]\d+|[-?]|#.*|n/?a|null|none|missing|true|false)$`)
+	spacedNumber = regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}( \d{3})*([.,]\d+)?$`)
 )
 
 // parseFloat returns an infinity, and an error, for a number that is out of range.
