@@ -118,6 +118,9 @@ func (c *Config) parse(top *strict.Table) {
 
 	t = section("watch", "dir", "settle", "input_wait", "read_roots")
 	c.Watch = Watch{c.path(t, "dir", ""), t.Duration("settle", 2*time.Second), t.Duration("input_wait", time.Minute), c.paths(t, "read_roots")}
+	if !t.Has("dir") && len(t.Keys()) > 0 {
+		t.Failf("", "give dir, the folder to watch")
+	}
 
 	c.HTTP.Listen = address(section("http", "listen"), "listen")
 

@@ -85,6 +85,7 @@ func TestRefusedSettings(t *testing.T) {
 		"Results = 'x'": `did you mean "results"`, "results = ''": "empty", "results = 3": "text", "[[jobs]]": "[[job]]",
 		"devices = ['a']": "a table", "devices.use = 'gpus'": `"gpu"`, "devices.include = '['": "glob",
 		"limits.timeout = 30": "unit", "limits.timeout = '30'": "unit", "watch.settle = '-1s'": "watch: settle",
+		"watch.settle = '1s'": "give dir", "results = '~/out'": "not expanded", "state = '$HOME'": "not expanded",
 		"limits.device_memory = 100": "unit", "limits.device_memory = '100'": "unit", "limits.device_memory = '1,5GB'": "unit",
 		"limits.device_memory = '101%'": "100%", "limits.device_memory = 'nan%'": "100%",
 		"http.listen = 8080": "port", "http.listen = 'localhost'": "port",

@@ -19,6 +19,7 @@ type Listing struct {
 	Devices  []wire.Device // those that get no work say why
 	Problems []string      // with drivers
 	Fallback bool          // CPU devices are used because there is no GPU
+	Off      bool          // the settings want no device, so none was looked for
 }
 
 // Used is the devices that get work.
@@ -28,6 +29,9 @@ func (l Listing) Used() []wire.Device {
 
 // WhyNone explains a listing with no device in use, and what to do about it.
 func (l Listing) WhyNone() string {
+	if l.Off {
+		return `devices.use is "none", which leaves the work to the agents of a cluster`
+	}
 	lines := []string{"no usable OpenCL device"}
 	for _, d := range l.Devices {
 		lines = append(lines, "  "+d.ID+" ("+d.Name+"): "+d.Unused)

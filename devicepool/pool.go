@@ -78,7 +78,7 @@ func (p *Pool) Configure(settings Settings) Listing {
 }
 
 func (p *Pool) reconcile() Listing {
-	var listing Listing
+	listing := Listing{Off: true}
 	var processes []*process
 	if p.settings.Devices.Use != "none" {
 		listing, processes = search(p.settings.Devices, p.env, p.log)
@@ -86,7 +86,7 @@ func (p *Pool) reconcile() Listing {
 	for id, s := range p.running {
 		// One that a search misses is left to its supervisor: a card in exclusive use does not show twice.
 		i := slices.IndexFunc(listing.Devices, func(d wire.Device) bool { return d.ID == id })
-		unwanted := p.settings.Devices.Use == "none" || (i >= 0 && listing.Devices[i].Unused != "")
+		unwanted := listing.Off || (i >= 0 && listing.Devices[i].Unused != "")
 		if unwanted || s.open.Memory != p.settings.Memory(s.device.Memory) {
 			s.retire()
 			delete(p.running, id)

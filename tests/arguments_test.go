@@ -123,6 +123,8 @@ kernel __attribute__((reqd_work_group_size(4, 1, 1))) void r(global float *x) {}
 		`kernel = "l", global = 1, args = { tile = { local = 1000000000 } }`:    {"local memory"},
 		`kernel = "l", global = 1, args = { tile = 4 }`:                         {"{ local = count }"},
 		`kernel = "im", global = 1, args = { picture = "ints" }`:                {`image = "normalized"`},
+		`kernel = "im", global = 1, args = { picture = "floats" }`:              {"holds floats"},
+		`copy = "x", to = "padded"`:                                             {"pad = true on both"},
 		`kernel = "r", global = 8, local = 2`:                                   {"reqd_work_group_size"},
 		`fill = "x", value = 1, start = 10, count = 3`:                          {`buffer "x"`, "has 12"},
 		`fill = "ints", value = 0.5`:                                            {"0.5"},
@@ -133,7 +135,11 @@ kernel __attribute__((reqd_work_group_size(4, 1, 1))) void r(global float *x) {}
 	for step, words := range mistakes {
 		name := fmt.Sprint("job", len(want))
 		want[name] = words
-		config += codeJob(name, code, `buffers = { x = { type = "f32", shape = [4, 3], write = "x.npy" }, ints = { type = "i32", shape = [4, 4] } }
+		config += codeJob(name, code, `
+buffers.x = { type = "f32", shape = [4, 3], write = "x.npy" }
+buffers.ints = { type = "i32", shape = [4, 4] }
+buffers.floats = { type = "f32", shape = [4, 4], image = "integer" }
+buffers.padded = { like = "x", pad = true }
 step = [{ `+step+` }]`)
 	}
 	checkFailures(t, p.Run(config).Ends(kit.Counts{Failed: len(want)}), want)

@@ -63,6 +63,7 @@ func TestNoDriverExitsWith3(t *testing.T) {
 	p.Run(kit.NapJob("nap", 1, 1, "")).Exits(3).Says("Install", "pocl-opencl-icd")
 	p.Simulate(1)
 	p.Run(`devices.use = "gpu"` + kit.NapJob("nap", 1, 1, "")).Exits(3).Says(`devices.use is "gpu"`)
+	p.Run(`devices.use = "none"` + kit.NapJob("nap", 1, 1, "")).Exits(3).Says(`devices.use is "none"`)
 }
 
 func TestDevicesHaveStableIDsAndAllGetWork(t *testing.T) {

@@ -87,8 +87,11 @@ func (l *lane) fill(b *buffer, element []byte, offset, size int64) error {
 
 func (t *task) planCopy(s *jobs.Copy) (fromOffset, toOffset, size int64, err error) {
 	from, to := t.named(s.From).header, t.named(s.To).header
-	if from.Type != to.Type || from.Pad != to.Pad || (from.Type == array.Struct && from.Record.Descr != to.Record.Descr) {
-		return 0, 0, 0, fmt.Errorf("a copy needs one element type and one pad, but %q is %v and %q is %v", s.From, from, s.To, to)
+	if from.Pad != to.Pad {
+		return 0, 0, 0, fmt.Errorf("a copy needs pad = true on both %q and %q, or on neither", s.From, s.To)
+	}
+	if from.Type != to.Type || (from.Type == array.Struct && from.Record.Descr != to.Record.Descr) {
+		return 0, 0, 0, fmt.Errorf("a copy needs one element type, but %q is %v and %q is %v", s.From, from, s.To, to)
 	}
 	if fromOffset, size, err = t.byteRange(s.From, "start", s.Start, s.Count); err != nil {
 		return 0, 0, 0, err

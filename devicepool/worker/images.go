@@ -48,7 +48,7 @@ func imageShape(b *buffer, kind cl.ImageKind) (cl.ImageShape, error) {
 		shape.Size[i] = h.Shape[axes-1-i]
 	}
 	mode := b.mode
-	if h.Type.IsFloat() {
+	if h.Type.IsFloat() && mode == jobs.Normalized { // read_imagef serves both
 		mode = ""
 	}
 	shape.Format = cl.ImageFormat{Order: channelOrders[channels], Type: channelTypes[mode][h.Type]}
@@ -61,6 +61,8 @@ func imageShape(b *buffer, kind cl.ImageKind) (cl.ImageShape, error) {
 		return shape, fmt.Errorf("has %d channels, but images have 1, 2 or 4", channels)
 	case shape.Format.Type != 0:
 		return shape, nil
+	case mode == jobs.Integer && h.Type.IsFloat():
+		return shape, errors.New(`holds floats, which read_imagei and read_imageui cannot read; leave out image = "integer", or use cast`)
 	case mode == "" && channelTypes[jobs.Integer][h.Type] != 0:
 		return shape, errors.New(`holds integers, so it needs image = "normalized" (for read_imagef) or image = "integer" (for read_imagei and read_imageui)`)
 	}

@@ -2,6 +2,7 @@
 package logging
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -57,6 +58,9 @@ func Open(settings configs.Log) (*Log, error) {
 	case "text":
 		out = textWriter(out, Fancy(file))
 	case "journald":
+		if !journal.Enabled() {
+			return nil, errors.New(`log.format is "journald", but no journal is listening; use "json" or "text"`)
+		}
 		out = journald.NewJournalDWriter()
 	}
 	log.Logger = zerolog.New(out).Level(level).With().Timestamp().Logger()

@@ -196,6 +196,8 @@ func (t *Table) CheckPath(key, path string) {
 		t.Failf(key, "the path is empty")
 	} else if strings.ContainsFunc(path, unicode.IsControl) {
 		t.Failf(key, `%q holds a control character; separate folders with /, since "\t" and the like are escapes`, path)
+	} else if first, _, _ := strings.Cut(path, "/"); first == "~" || first == "$HOME" || first == "${HOME}" {
+		t.Failf(key, "%s is not expanded; write the folder's full path", first)
 	}
 }
 

@@ -2,12 +2,15 @@ package terminal
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
 )
+
+var firstBuildError = regexp.MustCompile(`(?im)^.*\berror\b.*$`)
 
 // Summary closes a run: its counts, its failures by cause, where the results are, and what bounded it.
 func Summary(r *insight.Report, results string) string {
@@ -52,7 +55,7 @@ func Summary(r *insight.Report, results string) string {
 		} else {
 			p.line("  %s %s, such as %s:", count(c.Count, "task"), c.State, oneLine(first.Task))
 		}
-		p.line("%s", indent(nearbyIn(first.Error), "    "))
+		p.line("%s", indent(nearbyIn(first.Error+"\n"+firstBuildError.FindString(first.BuildLog)), "    "))
 	}
 	if more := len(causes) - mostCauses; more > 0 {
 		p.line("  and %s", count(more, "more cause"))

@@ -52,7 +52,7 @@ func says(t *testing.T, text string, words ...string) {
 	}
 }
 
-var summary = []string{": 4 done, 31 failed, 3 blocked", "30 tasks failed, such as broken[", "3 tasks blocked", "results/nap/", "Bound by "}
+var summary = []string{": 4 done, 31 failed, 3 blocked", "30 tasks failed, such as broken[", "config.toml:13:", "3 tasks blocked", "results/nap/", "Bound by "}
 
 func TestATerminalGetsBarsAndASummary(t *testing.T) {
 	out := onTerminal(troubled(t))

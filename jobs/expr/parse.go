@@ -66,7 +66,8 @@ func (p *parser) fail(format string, args ...any) {
 
 var hints = map[string]string{
 	"=": "compare with ==", "^": "use pow(a, b)", "**": "use pow(a, b)", "//": "use div(a, b)",
-	"<<": "use a * pow(2, b)", ">>": "use div(a, pow(2, b))", "and": "use &&", "&": "use &&", "or": "use ||", "|": "use ||",
+	"<<": "use a * pow(2, b)", ">>": "use div(a, pow(2, b))", "and": "use &&", "or": "use ||",
+	"&": "use && for a condition, or div and % for bits", "|": "use || for a condition, or + for bits that differ",
 	"{": "braces belong in paths, defines and options; write a number's expression without them",
 	"f": "numbers take no suffix",
 }
