@@ -75,11 +75,13 @@ func (b *Batch) Cancel(name string) (found bool) {
 func (e *Engine) SetPaused(id string, paused bool) (err error) {
 	e.call(func() {
 		switch {
-		case e.devices[id] == nil:
+		case e.devices[id] == nil && !e.paused[id]:
 			err = fmt.Errorf("no device %q is in use", id)
 		case paused:
+			e.paused[id] = true
 			e.scheduler.Pause(id)
 		default:
+			delete(e.paused, id)
 			e.scheduler.Resume(id)
 		}
 	})

@@ -59,6 +59,9 @@ func (e *Engine) Added(info wire.Device, memory int64, w devicepool.Worker) {
 			o.DeviceAdded(info)
 		}
 		e.scheduler.AddDevice(scheduler.Device{ID: d.ID, Memory: memory, MaxBuffer: d.MaxBuffer, Lanes: wire.Lanes})
+		if e.paused[d.ID] {
+			e.scheduler.Pause(d.ID)
+		}
 	})
 }
 

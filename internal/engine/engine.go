@@ -37,6 +37,7 @@ type Engine struct {
 	jobs      map[scheduler.JobID]*job
 	batches   []*Batch
 	devices   map[string]*device
+	paused    map[string]bool // also while such a device is away
 	onIdle    []func()
 	learned   time.Time // when the timings were last saved
 	closing   bool
@@ -49,7 +50,7 @@ func Start(o Options) *Engine {
 	e := &Engine{
 		Options: o, inbox: make(chan func(), 1024), stopped: make(chan struct{}),
 		preparers: make(chan struct{}, runtime.NumCPU()+2), published: newPublishedFiles(),
-		jobs: map[scheduler.JobID]*job{}, devices: map[string]*device{}, learned: time.Now(),
+		jobs: map[scheduler.JobID]*job{}, devices: map[string]*device{}, paused: map[string]bool{}, learned: time.Now(),
 	}
 	e.scheduler = scheduler.New(runner{e}, o.Patient)
 	var timings []scheduler.Timing
