@@ -69,6 +69,7 @@ type Cluster struct {
 }
 
 // Load reads a config's settings. It does not look at its jobs, whose files need not be at hand.
+// A mistake in one setting gives an error, and the other settings too.
 func Load(path string) (*Config, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -82,10 +83,8 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.parse(top); top.Err() != nil {
-		return nil, top.Err()
-	}
-	return c, nil
+	c.parse(top)
+	return c, top.Err()
 }
 
 func (c *Config) parse(top *strict.Table) {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -37,13 +38,23 @@ JOB is a job of the config, a submission, or SUBMISSION/JOB.`,
 	})
 }
 
+// loadToSteer reads a config, and passes over a mistake in it if its run is up: that keeps its old settings.
+func loadToSteer(path string) (*configs.Config, error) {
+	config, err := configs.Load(path)
+	if err != nil && config != nil && control.Listening(config.State) {
+		fmt.Fprintln(os.Stderr, "clbatch: warning:", logging.Printable(err.Error()))
+		return config, nil
+	}
+	return config, err
+}
+
 // steering makes cmd send its argument to the running clbatch. If there is none, it calls alone.
 func steering(cmd *cobra.Command, command string, alone func(config *configs.Config, name string, asJSON bool) error) *cobra.Command {
 	path := configFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the answer as one JSON object")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		config, err := configs.Load(*path)
+		config, err := loadToSteer(*path)
 		if err != nil {
 			return err
 		}

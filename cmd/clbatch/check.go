@@ -58,6 +58,8 @@ func checkConfig(path string, set overrides, asJSON bool) error {
 	}
 	if asJSON {
 		err = printJSON(reports)
+	} else if len(reports) == 0 {
+		fmt.Println("The settings are good, and there are no jobs to check.")
 	}
 	if failing > 0 {
 		return exit{exitFailed, fmt.Errorf("%s would fail", english.Plural(failing, "task", ""))}

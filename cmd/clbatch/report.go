@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,9 @@ func reportCommand() *cobra.Command {
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if *html == "" && *trace == "" {
 			return errors.New("report needs --html FILE, --trace FILE or both")
+		}
+		if filepath.Clean(*html) == filepath.Clean(*trace) {
+			return errors.New("--html and --trace need a file each")
 		}
 		report, err := askForReport(*config, insight.Question{Timeline: true})
 		if err != nil {

@@ -98,6 +98,9 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 	if r.config.Watch.Dir != "" && r.only == "" {
 		return r.serve(summary)
 	}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(r.signals, syscall.SIGHUP)
+	}
 	if r.once {
 		return fmt.Errorf("--once empties the watch folder, but %s sets no watch.dir", path)
 	}

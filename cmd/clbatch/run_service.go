@@ -84,7 +84,7 @@ func (r *run) reload(s *service.Service) error {
 		return err
 	}
 	listing := r.pool.Configure(poolSettings(config))
-	r.log.Info().Str("event", "reloaded").Msgf("reloaded %s; devices in use: %d", config.Path, len(listing.Used()))
+	r.log.Info().Str("event", "reloaded").Msgf("reloaded %s; devices in use on this machine: %d", config.Path, len(listing.Used()))
 	return nil
 }
 

@@ -42,7 +42,7 @@ func statusCommand() *cobra.Command {
 
 // askForReport asks the run of a config, or the journal that it left.
 func askForReport(configPath string, question insight.Question) (*insight.Report, error) {
-	config, err := configs.Load(configPath)
+	config, err := loadToSteer(configPath)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ If the service is not running, the copy is left in the watch folder for its next
 	wait := cmd.Flags().Bool("wait", false, "wait for its end, and exit as run would")
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object: with --wait, the receipt")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		config, err := configs.Load(*path)
+		config, err := loadToSteer(*path)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func readSubmission(config *configs.Config, path string) (file service.JobFile, 
 func awaitReceipt(config *configs.Config, name string, asJSON bool) error {
 	receipt, err := control.Call[service.Receipt](config.State, service.Wait, name)
 	if err != nil {
-		return exit{exitFailed, fmt.Errorf("waiting for %s: %w", name, err)}
+		return exit{exitFailed, fmt.Errorf("waiting for %s: %w; if it has no receipt, it goes on when the service starts again", name, err)}
 	}
 	if asJSON {
 		err = printJSON(receipt)

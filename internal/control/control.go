@@ -88,18 +88,28 @@ func Handle[Request, Answer any](s *Server, command string, answer func(context.
 	})
 }
 
+func dial(state string) (conn net.Conn, err error) {
+	err = atSocket(state, func(address string) error {
+		conn, err = net.Dial("unix", address)
+		return err
+	})
+	return conn, err
+}
+
+// Listening reports whether a run holds the state folder and takes commands.
+func Listening(state string) bool {
+	conn, err := dial(state)
+	return err == nil && conn.Close() == nil
+}
+
 // Call sends one command to the run that holds the state folder.
 func Call[Answer any](state, command string, request any) (answer Answer, err error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return answer, err
 	}
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (conn net.Conn, err error) {
-		err = atSocket(state, func(address string) error {
-			conn, err = net.Dial("unix", address)
-			return err
-		})
-		return conn, err
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
+		return dial(state)
 	}}}
 	response, err := client.Post("http://clbatch/"+command, "application/json", bytes.NewReader(body))
 	switch {

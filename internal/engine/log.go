@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/rs/zerolog"
 
 	"clbatch/devicepool/wire"
+	"clbatch/jobs"
 	"clbatch/scheduler"
 )
 
@@ -63,10 +66,13 @@ func (l Logger) BatchEnded(b *Batch, s Summary) {
 	subject := "the run"
 	if b.Name != "" {
 		subject = b.Name
+	} else if i := slices.IndexFunc(b.Plan.Sweeps, func(s *jobs.Sweep) bool { return s.Follows }); i >= 0 {
+		subject = "a pass of " + b.Plan.Sweeps[i].Job.Name
 	}
 	inBatch(l.Log.Info(), b).Str("event", "finished").
-		Int("done", s.Done).Int("cached", s.Cached).Int("failed", s.Failed).Int("blocked", s.Blocked).
-		Msgf("%s finished in %.2f s: %d done, %d cached, %d failed, %d blocked", subject, s.Seconds, s.Done, s.Cached, s.Failed, s.Blocked)
+		Int("done", s.Done).Int("cached", s.Cached).Int("failed", s.Failed).Int("blocked", s.Blocked).Int("cancelled", s.Cancelled).
+		Msgf("%s finished in %.2f s: %d done, %d cached, %d failed, %d blocked, %d cancelled",
+			subject, s.Seconds, s.Done, s.Cached, s.Failed, s.Blocked, s.Cancelled)
 }
 
 // DeviceAdded implements Observer.
