@@ -36,6 +36,11 @@ func (s *Sweep) digests() error {
 	return err
 }
 
+// RunsLike reports whether two sweeps are of one job, and would run a task of it in the same way.
+func (s *Sweep) RunsLike(other *Sweep) bool {
+	return s.Job.Name == other.Job.Name && s.digest == other.digest && s.Job.Timeout == other.Job.Timeout
+}
+
 func (s *Sweep) key(t *Task) (key Key) {
 	data := append(make([]byte, 0, 512), s.digest[:]...)
 	for _, b := range t.Each {

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +40,7 @@ const (
 type Inbox struct {
 	Dir string
 
+	lock   atomic.Pointer[os.File]
 	naming sync.Mutex // held from choosing a name until it is taken
 	syncs  sharedSync
 	writes chan struct{} // bounds the threads that wait for the disk
@@ -47,21 +49,37 @@ type Inbox struct {
 // At returns the inbox in a folder, without touching it.
 func At(dir string) *Inbox { return &Inbox{Dir: dir, writes: make(chan struct{}, 16)} }
 
-// Own makes the inbox's folders, and keeps other services on this machine away until the file is closed.
-func (in *Inbox) Own() (*os.File, error) {
+// Own makes the inbox's folders, and keeps other services on this machine away until Close.
+func (in *Inbox) Own() error {
 	if err := os.MkdirAll(in.Dir, 0o777); err != nil {
-		return nil, err
+		return err
 	}
 	if err := in.sync(); err != nil {
-		return nil, err
+		return err
 	}
-	lock, err := in.open(Dropped)
-	if err == nil && errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		lock.Close()
-		return nil, fmt.Errorf("another clbatch is already watching %s", in.Dir)
-	}
-	return lock, err
+	return in.Relock()
 }
+
+// Relock moves the lock to the folder that is now at Dir, which may have been removed and made anew.
+func (in *Inbox) Relock() error {
+	folder, err := in.open(Dropped)
+	if err != nil {
+		return err
+	}
+	held, _ := in.lock.Load().Stat()
+	if now, _ := folder.Stat(); os.SameFile(held, now) {
+		return folder.Close()
+	}
+	if errors.Is(unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		folder.Close()
+		return fmt.Errorf("another clbatch is already watching %s", in.Dir)
+	}
+	in.lock.Swap(folder).Close()
+	return nil
+}
+
+// Close lets another service have the folder.
+func (in *Inbox) Close() { in.lock.Swap(nil).Close() }
 
 // open opens a place, making it if need be. A link or file that has taken its name is moved aside.
 func (in *Inbox) open(place Place) (*os.File, error) {

@@ -21,14 +21,14 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, Inbox: At(filepath.Join(t.TempDir(), "inbox"))}
-	lock, err := f.Own()
+	err := f.Own()
 	f.must(err)
 	f.watcher, err = NewWatcher()
 	f.must(err)
 	f.settler = f.watcher.Settler()
 	t.Cleanup(func() {
 		f.watcher.Close()
-		lock.Close()
+		f.Close()
 	})
 	return f
 }
@@ -234,7 +234,7 @@ func TestLinkInThePlaceOfAFolderIsNotFollowed(t *testing.T) {
 
 func TestSecondOwnerIsRefused(t *testing.T) {
 	f := newFixture(t)
-	if _, err := At(f.Dir).Own(); err == nil || !strings.Contains(err.Error(), "already watching") {
+	if err := At(f.Dir).Own(); err == nil || !strings.Contains(err.Error(), "already watching") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -106,6 +106,16 @@ func (r *Recorder) BatchStarted(b *engine.Batch) {
 	r.saveSoon()
 }
 
+// JobRests notes that a standing job gets no further batch, because it or one before it was cancelled.
+func (r *Recorder) JobRests(name, cancelled string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.IndexFunc(r.own, func(t *tally) bool { return t.Name == name }); i >= 0 && r.own[i].RestsFor != cancelled {
+		r.own[i].RestsFor, r.own[i].Waits = cancelled, []string{"takes no new files until " + cancelled + " is retried"}
+		r.changed = true
+	}
+}
+
 // withdraw takes jobs that are run once more out of the totals, so that each task counts once.
 func (r *Recorder) withdraw(earlier ...*tally) {
 	for _, t := range earlier {

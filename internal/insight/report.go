@@ -48,6 +48,7 @@ type Job struct {
 	Rate       float64   `json:"rate,omitempty"`         // tasks done a second; of late, while it runs
 	Left       float64   `json:"seconds_left,omitempty"` // 0 if unknown
 	Waits      []string  `json:"waits,omitempty"`        // what its unfinished tasks are doing or waiting for
+	RestsFor   string    `json:"rests_for,omitempty"`    // the cancelled job that keeps this one from further passes
 	Reasons    []Reason  `json:"reasons,omitempty"`
 	Problems   []Problem `json:"problems,omitempty"`
 	Each       []string  `json:"each,omitempty"` // the names by which Kernels are told apart
@@ -78,11 +79,11 @@ func (j *Job) judge(active bool) {
 		j.State = "waiting"
 	case t.Ended() < j.Total:
 		j.State = "running"
-	case t[scheduler.Cancelled] > 0:
+	case t[scheduler.Cancelled] > 0 || j.RestsFor == j.Name:
 		j.State = "cancelled"
 	case t[scheduler.Failed] > 0:
 		j.State = "failed"
-	case t[scheduler.Blocked] > 0:
+	case t[scheduler.Blocked] > 0 || j.RestsFor != "":
 		j.State = "blocked"
 	default:
 		j.State = "done"

@@ -140,7 +140,7 @@ func (s *Service) cancel(ctx context.Context, target string) (Answer, error) {
 		return Answer{}, s.unknown(name)
 	}
 	if job != "" {
-		return sub.cancelJob(job)
+		return s.cancelJob(sub, job)
 	}
 	sub.mu.Lock()
 	sub.cancel()
@@ -153,10 +153,10 @@ func (s *Service) cancel(ctx context.Context, target string) (Answer, error) {
 	return Answer{name, true, "cancelled " + name}, s.awaitEnd(ctx, sub)
 }
 
-func (sub *submission) cancelJob(job string) (Answer, error) {
+func (s *Service) cancelJob(sub *submission, job string) (Answer, error) {
 	sub.mu.Lock()
+	defer sub.mu.Unlock()
 	batch, target := sub.batch, sub.name+"/"+job
-	sub.mu.Unlock()
 	if batch == nil {
 		return Answer{}, fmt.Errorf("%s is not running yet, so it can be cancelled only as a whole", sub.name)
 	}
@@ -165,7 +165,8 @@ func (sub *submission) cancelJob(job string) (Answer, error) {
 		switch known = append(known, sub.name+"/"+sweep.Job.Name); {
 		case sweep.Job.Name != job:
 		case batch.Cancel(job):
-			return Answer{target, true, "cancelled " + target}, nil
+			s.noteCancelled(sub, append(sub.cancelledJobs, job))
+			return Answer{target, true, "cancelled " + target}, s.Engine.Store.Flush()
 		default:
 			return NothingToCancel(target, "it has ended"), nil
 		}

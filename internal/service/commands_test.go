@@ -170,3 +170,51 @@ func TestSocketIsOpenToOwnerAndGroupOnly(t *testing.T) {
 	s.Stop(syscall.SIGKILL)
 	s.Command("devices", "pause", "any").Exits(2).Says("not running")
 }
+
+func TestCancelOfOneJobOutlastsARestart(t *testing.T) {
+	s := newSite(t).serve(watch)
+	s.drop("two", kit.NapJob("nap", 1, forever, "")+scale("last", "x.npy", 2, `needs = ["nap"]`))
+	s.awaitRunning("two/nap")
+	s.Command("cancel", "two/last").Exits(0)
+	s.Stop(syscall.SIGKILL)
+	s.serve("").awaitRunning("two/nap")
+	s.Command("cancel", "two/nap").Exits(0)
+	s.ends("failed/two", kit.Counts{Cancelled: 2})
+}
+
+func TestMistakeInTheConfigDoesNotLockCommandsOut(t *testing.T) {
+	s := newSite(t).serve(watch)
+	s.drop("stuck", kit.NapJob("nap", 1, forever, ""))
+	s.awaitRunning("stuck")
+	s.Write("config.toml", "bogus = 1\n"+watch)
+	s.Command("status").Exits(0).Says("stuck", "bogus")
+	s.Command("cancel", "stuck").Exits(0).Says("cancelled stuck")
+	s.Stop(syscall.SIGTERM)
+	s.Command("retry", "stuck").Exits(2).Says("bogus")
+}
+
+func TestWatchFolderThatIsMadeAnewIsLockedAgain(t *testing.T) {
+	s := newSite(t).serve(watch)
+	s.Must(os.Rename(s.Path("inbox"), s.Path("old")))
+	s.drop("scan", "[[job")
+	s.receipt("failed/scan")
+	s.Write("second.toml", "state = 'second'\n"+watch)
+	s.Spawn("run", s.Path("second.toml")).Wait().Exits(2).Says("already watching")
+}
+
+func TestPausedDeviceThatComesBackIsStillPaused(t *testing.T) {
+	s := newSite(t).serve(watch)
+	device := s.Await("worker_started").Device
+	s.Command("devices", "pause", device).Exits(0)
+	for i, more := range []string{"devices.exclude = ['" + device + "']", ""} {
+		s.Write("config.toml", watch+more)
+		s.Must(s.Process.Process.Signal(syscall.SIGHUP))
+		s.awaitEvents("reloaded", i+1)
+	}
+	s.drop("scan", kit.NapJob("nap", 8, 20, ""))
+	for _, d := range s.ends("done/scan", kit.Counts{Done: 8}).Devices {
+		if d.ID == device && d.Tasks > 0 {
+			t.Errorf("it did %d tasks", d.Tasks)
+		}
+	}
+}

@@ -100,9 +100,22 @@ func (o *OwnJobs) next(f *family, last bool) (list []*jobs.Job, retried bool) {
 		}
 	}
 	f.over = last && !retried
+	resting := o.resting(f)
+	return only(f.list, func(name string) bool { return resting[name] == "" }), retried
+}
+
+// resting leads from each job that is cancelled, or depends on one that is, to that one.
+func (o *OwnJobs) resting(f *family) map[string]string {
 	_, downstream := graphsOf(f.list)
-	stopped := reach(Names(only(f.list, func(name string) bool { return o.jobs[name].cancelled })), downstream)
-	return only(f.list, func(name string) bool { return !stopped[name] }), retried
+	resting := map[string]string{}
+	for _, cancelled := range Names(only(f.list, func(name string) bool { return o.jobs[name].cancelled })) {
+		for name := range reach([]string{cancelled}, downstream) {
+			if resting[name] != name {
+				resting[name] = cancelled
+			}
+		}
+	}
+	return resting
 }
 
 // pass runs a batch of a family's jobs to its end.
@@ -216,7 +229,10 @@ func (o *OwnJobs) cancel(_ context.Context, name string) (Answer, error) {
 	switch pending := j.retry || j.last == nil && j.running == nil; {
 	case j.family.follows && !j.family.over:
 		j.cancelled, j.retry = true, false
-		return Answer{name, true, fmt.Sprintf("cancelled %s; it follows no new files until it is retried", name)}, nil
+		message := fmt.Sprintf("cancelled %s; it follows no new files until it is retried", name)
+		o.log.Info().Str("event", "job_cancelled").Str("job", name).Msg(message)
+		j.family.wake()
+		return Answer{name, true, message}, nil
 	case stopped || pending && !j.family.over:
 		j.cancelled, j.retry = true, false
 		return Answer{name, true, "cancelled " + name}, nil
@@ -235,7 +251,7 @@ func (o *OwnJobs) retry(_ context.Context, name string) (Answer, error) {
 	switch {
 	case f.over:
 		return Answer{}, fmt.Errorf("this run has finished with %s; try again when it has exited", name)
-	case j.running == nil && !j.cancelled && j.last != nil && len(j.failures) == 0 &&
+	case j.running == nil && o.resting(f)[name] == "" && j.last != nil && len(j.failures) == 0 &&
 		j.last.Counts[scheduler.Blocked]+j.last.Counts[scheduler.Cancelled]+j.last.Counts[scheduler.Failed] == 0:
 		return NothingToRetry(name), nil
 	}

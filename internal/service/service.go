@@ -33,8 +33,9 @@ const (
 	closeTime = 5 * time.Second
 )
 
-// Witness is told of those turns in a submission's life that the engine does not see.
+// Witness is told of those turns in the life of a job or a submission that the engine does not see.
 type Witness interface {
+	JobRests(name, cancelled string)
 	SubmissionWaits(name, why string)
 	SubmissionEnded(name string, whole bool, refusal string)
 }
@@ -54,7 +55,6 @@ type Service struct {
 	own     *OwnJobs
 	config  atomic.Pointer[configs.Config]
 	inbox   *inbox.Inbox
-	lock    *os.File
 	watcher *inbox.Watcher
 	scanner *inbox.Settler
 	places  chan struct{}
@@ -85,8 +85,8 @@ func Open(config *configs.Config, o Options) (*Service, error) {
 		return nil, fmt.Errorf("watch.dir: %s would itself be taken as a dropped job; watch a folder of its own, such as \"inbox\"", config.Path)
 	}
 	var left []string
-	var err error
-	if s.lock, err = s.inbox.Own(); err == nil {
+	err := s.inbox.Own()
+	if err == nil {
 		left, err = s.inbox.Resume()
 	}
 	if err != nil {
@@ -99,7 +99,7 @@ func Open(config *configs.Config, o Options) (*Service, error) {
 	s.taking, s.stop = context.WithCancel(s.running)
 	s.own, s.scanner = newOwnJobs(s.running, o.Engine, o.Log), s.watcher.Settler()
 	s.idle = time.AfterFunc(idleAfter, s.rest)
-	s.enqueue(left...)
+	s.resume(left)
 	return s, nil
 }
 
@@ -110,7 +110,8 @@ func (s *Service) Configure(config *configs.Config, load Load) error {
 	if err != nil {
 		return err
 	}
-	if _, err := jobs.NewPlan(list, jobs.PlanOptions{Results: config.Results, Following: true}); err != nil {
+	plan, err := jobs.NewPlan(list, jobs.PlanOptions{Results: config.Results, Following: true})
+	if err != nil {
 		return err
 	}
 	s.claiming.Lock()
@@ -125,7 +126,8 @@ func (s *Service) Configure(config *configs.Config, load Load) error {
 		}
 	}
 	s.config.Store(config)
-	s.own.stand(s.taking, list, load, standing{config, s.watcher, s.Once, s.Force})
+	s.own.cancelOutdated(plan)
+	s.own.stand(s.taking, list, load, standing{config, s.watcher, s.Witness, s.Once, s.Force})
 	s.Force = false
 	s.scanner.Wake()
 	return nil
@@ -153,7 +155,15 @@ func (s *Service) scan() bool {
 		var drops []inbox.Drop
 		var unsettled []string
 		var err error
-		s.scanner.Survey(watch.Settle, func() { drops, unsettled, err = s.inbox.Scan(s.scanner) })
+		s.scanner.Survey(watch.Settle, func() {
+			// Scan comes first, as it also sets the watch that tells when a missing folder is back.
+			if drops, unsettled, err = s.inbox.Scan(s.scanner); err == nil {
+				err = s.inbox.Relock()
+			}
+		})
+		if err != nil {
+			drops = nil
+		}
 
 		s.claiming.RLock()
 		names, found := s.inbox.Claim(drops, s.reserved)
@@ -305,5 +315,5 @@ func (s *Service) Close() {
 	wait.For(deadline, left) // one may hang on a file server that is gone
 	s.idle.Stop()
 	s.watcher.Close()
-	s.lock.Close()
+	s.inbox.Close()
 }

@@ -18,7 +18,33 @@ import (
 type standing struct {
 	config      *configs.Config
 	watcher     *inbox.Watcher
+	witness     Witness
 	once, force bool
+}
+
+// cancelOutdated stops the running jobs that a new plan has changed or left out.
+func (o *OwnJobs) cancelOutdated(plan *jobs.Plan) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, f := range o.families {
+		if f.batch == nil {
+			continue
+		}
+		for _, old := range f.batch.Plan.Sweeps {
+			if name := old.Job.Name; !slices.ContainsFunc(plan.Sweeps, old.RunsLike) && f.batch.Cancel(name) {
+				o.log.Info().Str("event", "job_cancelled").Str("job", name).Msgf("stopped %s, which has been changed or removed", name)
+			}
+		}
+	}
+}
+
+// showResting tells the witness which of a family's jobs a cancel keeps from running.
+func (o *OwnJobs) showResting(f *family, witness Witness) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for name, cancelled := range o.resting(f) {
+		witness.JobRests(name, cancelled)
+	}
 }
 
 // stand starts the jobs, in the place of those before. A pass that is under way is left to end.
@@ -62,6 +88,7 @@ func (o *OwnJobs) keep(ctx context.Context, f *family, settler *inbox.Settler, h
 	var held time.Time // since when a pass has waited for inputs
 	var problem string // the latest that was logged
 	for due, follows := true, false; ctx.Err() == nil; settler.Pause(ctx) {
+		o.showResting(f, how.witness)
 		list, retried := o.next(f, false)
 		if due = due || retried; len(list) == 0 || !due && !follows {
 			if settler.Close(); how.once {

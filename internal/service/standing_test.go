@@ -100,3 +100,36 @@ func TestReloadAppliesAGoodConfigAndRefusesABadOne(t *testing.T) {
 	s.drop("after", scale("scale", "../more/x.npy", 2, ""))
 	s.ends("done/after", kit.Counts{Done: 1})
 }
+
+func TestWhatDependsOnACancelledStandingJobIsShownAsBlocked(t *testing.T) {
+	s := newSite(t)
+	s.arrive("a.npy", 1)
+	s.serve(watch + each("first", "frames/*.npy", true) + scale("second", "frames/a.npy", 2, `needs = ["first"]`)).Await("finished")
+	shows := func(job, state string) {
+		s.Until(job+" to be "+state, func() bool { return strings.HasPrefix(s.Command("explain", job).Out(), job+": "+state) })
+	}
+	s.Command("cancel", "first").Exits(0)
+	shows("first", "cancelled")
+	shows("second", "blocked")
+	s.Command("status").Says("until first is retried")
+	s.Command("retry", "second").Exits(0).Says("retrying")
+	shows("first", "done")
+	shows("second", "done")
+}
+
+func TestReloadStopsJobsThatWereChangedOrRemoved(t *testing.T) {
+	s := newSite(t)
+	s.Simulate(3)
+	s.serve(watch + kit.NapJob("changed", 1, forever, "") + kit.NapJob("removed", 1, forever, "") + kit.NapJob("kept", 1, forever, ""))
+	for _, job := range []string{"changed", "removed", "kept"} {
+		s.awaitRunning(job)
+	}
+	s.Write("config.toml", watch+kit.NapJob("changed", 1, 1, "")+kit.NapJob("kept", 1, forever, ""))
+	s.Must(s.Process.Process.Signal(syscall.SIGHUP))
+	s.Await("reloaded")
+	if stopped := s.Events("job_cancelled"); len(stopped) != 2 || stopped[0].Job == "kept" || stopped[1].Job == "kept" {
+		t.Errorf("it stopped %v", stopped)
+	}
+	s.Command("cancel", "kept").Exits(0).Says("cancelled kept")
+	s.awaitFile("results/changed/0.npy")
+}

@@ -41,6 +41,32 @@ type submission struct {
 	batch    *engine.Batch // while it is with the engine
 	again    bool          // a retry was asked for meanwhile
 	finished bool          // too late to cancel or retry
+
+	cancelledJobs []string // in this attempt
+}
+
+// cancelledNote holds a submission's cancelledJobs, so that a restart does not run them after all.
+const cancelledNote = "cancelled"
+
+// noteCancelled sets sub.cancelledJobs. The caller holds sub.mu.
+func (s *Service) noteCancelled(sub *submission, names []string) {
+	var note []byte
+	if len(names) > 0 {
+		note, _ = json.Marshal(names) // a list of texts
+	}
+	if len(names)+len(sub.cancelledJobs) > 0 {
+		s.Engine.Store.PutNote(cancelledNote, sub.name, note)
+	}
+	sub.cancelledJobs = names
+}
+
+// resume queues the submissions that an earlier process left.
+func (s *Service) resume(names []string) {
+	s.enqueue(names...)
+	for _, name := range names {
+		note, _ := s.Engine.Store.Notes().Get(cancelledNote, name)
+		_ = json.Unmarshal(note, &s.find(name).cancelledJobs) // most have none
+	}
 }
 
 // run takes a submission to its receipt, unless the service stops first or it has been run already.
@@ -62,6 +88,9 @@ func (s *Service) run(sub *submission, waiting func()) {
 		sub.mu.Lock()
 		again := sub.again && !receipt.whole() && sub.cancelled.Err() == nil
 		sub.batch, sub.again, sub.finished = nil, false, !again
+		if again {
+			s.noteCancelled(sub, nil)
+		}
 		sub.mu.Unlock()
 		if !again {
 			s.Witness.SubmissionEnded(sub.name, receipt.whole(), receipt.Error)
@@ -89,6 +118,9 @@ func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, end
 	}
 	sub.mu.Lock()
 	sub.batch = batch
+	for _, job := range sub.cancelledJobs {
+		batch.Cancel(job)
+	}
 	sub.mu.Unlock()
 	select {
 	case <-sub.cancelled.Done():
@@ -188,6 +220,9 @@ func (s *Service) finish(sub *submission, receipt Receipt) {
 	if end == inbox.Done || receipt.Error == "" && receipt.Done+receipt.Cached == 0 {
 		s.Engine.Store.DropFolders(receipt.Results) // the records of others spare a retry its finished tasks
 	}
+	sub.mu.Lock()
+	s.noteCancelled(sub, nil)
+	sub.mu.Unlock()
 	s.account(sub, receipt)
 	close(sub.ended)
 }

@@ -39,7 +39,7 @@ func Status(r *insight.Report) string {
 }
 
 func progress(j *insight.Job) string {
-	if rate, when := pace(j); rate != "" {
+	if rate, when := pace(j); rate != "" && j.RestsFor == "" {
 		return rate + ", " + when
 	}
 	const longest = 70 // explain has the rest
