@@ -13,7 +13,7 @@ import (
 )
 
 // quiet is long enough for an idle service and its workers to give back what they can.
-const quiet = 8 * time.Second
+const quiet = 40 * time.Second
 
 // BenchmarkBurst drops 10,000 job files of one small task each, and times their receipts. The
 // first thousand share the machine with the claiming of the rest, so the middle is given too.

@@ -29,7 +29,10 @@ const (
 	places    = 128
 	placeTime = time.Second
 
-	idleAfter = 2 * time.Second // without submissions; then memory goes back to the system
+	// After so long without submissions, memory goes back to the system. By then the record of the
+	// last ones has been saved, which leaves garbage of its own.
+	idleAfter = 35 * time.Second
+
 	closeTime = 5 * time.Second
 )
 
