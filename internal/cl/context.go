@@ -10,7 +10,6 @@ var (
 	createImage      = declare("clCreateImage")
 	releaseMemObject = declare("clReleaseMemObject")
 	createSampler    = declare("clCreateSampler")
-	releaseSampler   = declare("clReleaseSampler")
 )
 
 // Context is a context of one device.
@@ -160,7 +159,7 @@ const (
 	FilterLinear          = 0x1141
 )
 
-// NewSampler makes a sampler.
+// NewSampler makes a sampler. There are few kinds, so each is kept as long as the process.
 func (c Context) NewSampler(normalized bool, address, filter uint32) (Sampler, error) {
 	var coordinates uintptr
 	if normalized {
@@ -169,6 +168,3 @@ func (c Context) NewSampler(normalized bool, address, filter uint32) (Sampler, e
 	handle, err := createSampler.create(c.handle, coordinates, uintptr(address), uintptr(filter))
 	return Sampler(handle), err
 }
-
-// Release frees the sampler.
-func (s Sampler) Release() { releaseSampler.release(uintptr(s)) }
