@@ -33,7 +33,7 @@ func OpenExpected(file io.ReaderAt, size int64, name string, got Header) (*Reade
 	if f.is(dropsOnes) && sameButForOnes(s.Shape, got.Shape) || f.is(untyped) && isFlattened(s.Header, got) {
 		s.Shape = got.Shape
 	}
-	return &Reader{Header: s.Header, Parallel: s.parallel, name: name, file: s}, nil
+	return &Reader{Header: s.Header, Parallel: s.parallel, Since: s.since, name: name, file: s}, nil
 }
 
 // isFlattened reports whether a table lists an array's values in one column, in one row, or with a

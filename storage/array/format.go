@@ -24,6 +24,7 @@ const (
 	archive                      // it has members
 	dropsOnes                    // it cannot tell [n] from [n, 1], nor [h, w] from [h, w, 1]
 	notesShape                   // but what is written here has the whole shape in a note
+	revised                      // some files are read differently than by an earlier Revision
 )
 
 func (f *format) is(t trait) bool { return f.traits&t != 0 }
@@ -33,15 +34,15 @@ var formats = []format{
 	{".bin", openRaw, createRaw, nil, untyped | headless},
 	{".raw", openRaw, createRaw, nil, untyped | headless},
 	{".npz", openNPZ, nil, nil, archive},
-	{".txt", openText, createText(' '), textHolds, untyped | dropsOnes},
-	{".csv", openText, createText(','), textHolds, untyped | dropsOnes},
-	{".tsv", openText, createText('\t'), textHolds, untyped | dropsOnes},
+	{".txt", openText, createText(' '), textHolds, untyped | dropsOnes | revised},
+	{".csv", openText, createText(','), textHolds, untyped | dropsOnes | revised},
+	{".tsv", openText, createText('\t'), textHolds, untyped | dropsOnes | revised},
 	{".png", openPNG, createPNG, pngHolds, dropsOnes},
-	{".pgm", openPGM, createPGM, pgmHolds, dropsOnes},
+	{".pgm", openPGM, createPGM, pgmHolds, dropsOnes | revised},
 	{".jpg", openJPEG, nil, nil, dropsOnes},
 	{".jpeg", openJPEG, nil, nil, dropsOnes},
-	{".tif", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape},
-	{".tiff", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape},
+	{".tif", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape | revised},
+	{".tiff", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape | revised},
 }
 
 func findFormat(name string, writing bool) (*format, error) {

@@ -17,6 +17,7 @@ type stored struct {
 	base     int64       // where the elements start in data
 	parallel bool        // data takes reads in any order, from many goroutines
 	release  func()      // nil if there is nothing to free
+	since    int         // see Reader.Since
 }
 
 // Reader gives the contents of a file as a device holds them.
@@ -25,6 +26,8 @@ type Reader struct {
 	// Parallel is set when pieces may be read in any order from many goroutines.
 	// Otherwise they must be ascending and contiguous, from one.
 	Parallel bool
+	// Since is the Revision that began to read this file as it is read now, or 0 if all have.
+	Since int
 
 	name  string
 	file  stored
@@ -62,7 +65,7 @@ func (f *format) newReader(file io.ReaderAt, size int64, name string, o ReadOpti
 	if f.is(dropsOnes) && len(o.Shape) > 0 && sameButForOnes(o.Shape, s.Shape) {
 		s.Shape = o.Shape
 	}
-	r := &Reader{Header: s.Header, Parallel: s.parallel, name: name, file: s}
+	r := &Reader{Header: s.Header, Parallel: s.parallel, Since: s.since, name: name, file: s}
 	return r, r.apply(o)
 }
 
