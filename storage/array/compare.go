@@ -25,7 +25,7 @@ func OpenExpected(file io.ReaderAt, size int64, name string, got Header) (*Reade
 	case f.is(untyped) && got.Type == Struct:
 		err = errors.New("a table of numbers cannot be compared with a structured array; use .npy")
 	default:
-		s, err = f.open(file, size, ReadOptions{Type: got.Type, Shape: got.Shape})
+		s, err = f.open(file, size, ReadOptions{Type: got.Type, Shape: got.Shape, path: name})
 	}
 	if err != nil {
 		return nil, named(name, err)

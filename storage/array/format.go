@@ -30,10 +30,10 @@ const (
 func (f *format) is(t trait) bool { return f.traits&t != 0 }
 
 var formats = []format{
-	{".npy", openNPY, createNPY, nil, 0},
+	{".npy", openNPY, createNPY, nil, revised},
 	{".bin", openRaw, createRaw, nil, untyped | headless},
 	{".raw", openRaw, createRaw, nil, untyped | headless},
-	{".npz", openNPZ, nil, nil, archive},
+	{".npz", openNPZ, nil, nil, archive | revised},
 	{".txt", openText, createText(' '), textHolds, untyped | dropsOnes | revised},
 	{".csv", openText, createText(','), textHolds, untyped | dropsOnes | revised},
 	{".tsv", openText, createText('\t'), textHolds, untyped | dropsOnes | revised},
@@ -41,8 +41,8 @@ var formats = []format{
 	{".pgm", openPGM, createPGM, pgmHolds, dropsOnes | revised},
 	{".jpg", openJPEG, nil, nil, dropsOnes},
 	{".jpeg", openJPEG, nil, nil, dropsOnes},
-	{".tif", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape | revised},
-	{".tiff", openTIFF, createTIFF, tiffHolds, dropsOnes | notesShape | revised},
+	{".tif", openTIFF, createTIFF, tiffHolds, archive | dropsOnes | notesShape | revised},
+	{".tiff", openTIFF, createTIFF, tiffHolds, archive | dropsOnes | notesShape | revised},
 }
 
 func findFormat(name string, writing bool) (*format, error) {

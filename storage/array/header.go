@@ -105,8 +105,10 @@ type ReadOptions struct {
 	Shape  []int64 // of the file, before Slice: gives raw files a shape, checked for the rest
 	Offset int64   // bytes to pass over in a raw file
 	Placed bool    // Offset was given, even if as 0, so other data may follow the array
-	Member string  // of an .npz
+	Member string  // of an .npz, or a series of a TIFF
 	Cast   Type
 	Slice  []int64 // empty, or the half-open range of axis 0 to take
 	Pad    bool
+
+	path string // set by Open, for files that refer to themselves by name
 }

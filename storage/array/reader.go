@@ -50,7 +50,7 @@ func Open(file io.ReaderAt, size int64, name string, o ReadOptions) (*Reader, er
 func (f *format) newReader(file io.ReaderAt, size int64, name string, o ReadOptions) (*Reader, error) {
 	switch {
 	case o.Member != "" && !f.is(archive):
-		return nil, errors.New("member applies only to .npz files")
+		return nil, errors.New("member applies only to .npz and TIFF files")
 	case o.Offset != 0 && !f.is(headless):
 		return nil, errors.New("offset applies only to .bin and .raw files")
 	case f.is(untyped) && (o.Type == 0 || o.Type == Struct):
@@ -58,6 +58,7 @@ func (f *format) newReader(file io.ReaderAt, size int64, name string, o ReadOpti
 	case len(o.Slice) != 0 && len(o.Slice) != 2:
 		return nil, errors.New("slice takes two numbers, [lo, hi]")
 	}
+	o.path = name
 	s, err := f.open(file, size, o)
 	if err != nil {
 		return nil, err
