@@ -109,8 +109,8 @@ func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.He
 		}
 	}
 	buffer := &r.task.Buffers[b]
-	h, err := r.plan.headers.read(fileid.Open, input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
-	return h, o, err
+	described, err := r.plan.headers.read(fileid.Open, input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
+	return described.Header, o, err
 }
 
 // asSaved adds to o what a file's format leaves out, from the buffer that wrote it.

@@ -13,7 +13,13 @@ const cachedHeaders = 1024
 // headerCache remembers the headers of files that many tasks read.
 type headerCache struct {
 	mu    sync.Mutex
-	known map[headerKey]array.Header
+	known map[headerKey]description
+}
+
+// description is what opening a file tells.
+type description struct {
+	array.Header
+	since int // see array.Reader
 }
 
 type headerKey struct {
@@ -23,7 +29,7 @@ type headerKey struct {
 
 type opener func(path string) (fileid.File, fileid.ID, error)
 
-func (c *headerCache) read(open opener, input Input, o array.ReadOptions, keep bool) (array.Header, error) {
+func (c *headerCache) read(open opener, input Input, o array.ReadOptions, keep bool) (description, error) {
 	if !keep {
 		return readHeader(open, input.Path, o)
 	}
@@ -41,22 +47,22 @@ func (c *headerCache) read(open opener, input Input, o array.ReadOptions, keep b
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.known == nil || len(c.known) == cachedHeaders {
-		c.known = map[headerKey]array.Header{}
+		c.known = map[headerKey]description{}
 	}
 	c.known[key] = h
 	return h, nil
 }
 
-func readHeader(open opener, path string, o array.ReadOptions) (array.Header, error) {
+func readHeader(open opener, path string, o array.ReadOptions) (description, error) {
 	file, id, err := open(path)
 	if err != nil {
-		return array.Header{}, err
+		return description{}, err
 	}
 	defer file.Close()
 	reader, err := array.Open(file, id.Size, path, o)
 	if err != nil {
-		return array.Header{}, err
+		return description{}, err
 	}
 	defer reader.Close()
-	return reader.Header, nil
+	return description{reader.Header, reader.Since}, nil
 }

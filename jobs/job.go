@@ -94,6 +94,7 @@ type Launch struct {
 	Named                 map[string]Arg
 	Positional            []Arg
 	Global, Local, Offset []*expr.Expr
+	AnyLocal              bool // local = "auto": the result does not depend on the work-group size
 }
 
 // Arg is an argument as written. What it means depends on the parameter, which only a worker knows.
@@ -132,7 +133,7 @@ type Swap struct{ A, B string }
 // Snapshot saves a buffer as it is at that point.
 type Snapshot struct {
 	Buffer string
-	To     *expr.Template `json:"-"` // no part of Sweep.Kind; see digests
+	To     *expr.Template
 }
 
 // For is a counted loop. Step may be nil.

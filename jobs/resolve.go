@@ -252,5 +252,6 @@ func (r *resolver) inputHeader(b int) (h array.Header, err error) {
 	if spec.FromJob != "" {
 		return r.producedHeader(b)
 	}
-	return r.plan.headers.read(r.Job.files.open, buffer.Inputs[0], buffer.Read, buffer.Shared)
+	described, err := r.plan.headers.read(r.Job.files.open, buffer.Inputs[0], buffer.Read, buffer.Shared)
+	return described.Header, err
 }

@@ -1,6 +1,10 @@
 package storage
 
-import "slices"
+import (
+	"slices"
+
+	"clbatch/storage/array"
+)
 
 // Query asks whether one task has to run. Check fills in Reason.
 type Query struct {
@@ -8,6 +12,8 @@ type Query struct {
 	Key    Key
 	Each   []byte // a JSON object, for the manifest
 	Reason Reason
+	// ReadsAsIn is asked, once, about a result from an earlier array.Revision.
+	ReadsAsIn func(revision int) bool
 
 	place uint32
 	was   entry
@@ -34,16 +40,26 @@ func (f *Folder) Check(queries ...*Query) {
 	// The slow parts need no lock.
 	for _, q := range queries {
 		q.rec = unpack(q.was.packed)
-		if q.Reason = f.judge(q.was, &q.rec, q.Key); q.Reason == Current && q.was.line == 0 {
+		q.Reason = f.judge(q)
+		if q.Reason == Current && q.was.line == 0 {
 			q.line = appendLine(make([]byte, 0, 512), q.Task, q.Each, q.from, &q.rec)
 		}
 	}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for i := 0; i < len(queries) && !f.closed; i++ {
-		f.settle(queries[i])
+	if f.closed {
+		return
 	}
+	var revised []uint32
+	for _, q := range queries {
+		f.settle(q)
+		if q.Reason == Current && q.was.revision < array.Revision {
+			f.tasks.entries[q.place].revision = array.Revision
+			revised = append(revised, q.was.row)
+		}
+	}
+	f.store.journal.reviseResults(f.ref.id, revised)
 }
 
 // settle brings the manifest into line with an answer. The caller holds f.mu.
@@ -63,7 +79,8 @@ func (f *Folder) settle(q *Query) {
 	}
 }
 
-func (f *Folder) judge(e entry, rec *record, key Key) Reason {
+func (f *Folder) judge(q *Query) Reason {
+	e, rec, key := q.was, &q.rec, q.Key
 	switch {
 	case e.packed == "":
 		return New
@@ -75,6 +92,8 @@ func (f *Folder) judge(e entry, rec *record, key Key) Reason {
 		return InputChanged
 	case !f.untouched(rec.outputs):
 		return OutputChanged
+	case e.revision < array.Revision && !q.ReadsAsIn(int(e.revision)):
+		return ReadDifferently
 	}
 	return Current
 }

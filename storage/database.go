@@ -11,19 +11,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-const (
-	journalName   = "journal.db"
-	formatVersion = 1
-)
-
-// A result's id is its folder's id times 2³² plus a row number that counts up within the folder.
-// So new rows are appended, and a folder's rows are one range, with no index to keep.
-const schema = `
-CREATE TABLE folders (id INTEGER PRIMARY KEY, path TEXT NOT NULL) STRICT;
-CREATE TABLE results (id INTEGER PRIMARY KEY, record BLOB NOT NULL) STRICT;
-CREATE TABLE notes (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, value BLOB NOT NULL,
-	UNIQUE (kind, name)) STRICT;
-CREATE INDEX notes_by_age ON notes (kind, id);`
+const journalName = "journal.db"
 
 var (
 	errDamaged = errors.New("its contents are not as they were written")
@@ -46,6 +34,8 @@ func connect(path, options string) (*sql.DB, int, error) {
 			errNewer, version, formatVersion)
 	case version < 0:
 		err = errDamaged
+	case version > 0:
+		err = checkTables(db)
 	}
 	if err != nil {
 		db.Close()
@@ -60,11 +50,10 @@ func openDatabase(path string) (db *sql.DB, isNew bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	setUp := "PRAGMA journal_mode = WAL;"
-	if version == 0 {
-		setUp += fmt.Sprintf("BEGIN; %s PRAGMA user_version = %d; COMMIT;", schema, formatVersion)
+	if _, err = db.Exec("PRAGMA journal_mode = WAL"); err == nil {
+		err = migrate(db, version)
 	}
-	if _, err := db.Exec(setUp); err != nil {
+	if err != nil {
 		db.Close()
 		return nil, false, err
 	}
@@ -78,10 +67,10 @@ func sqliteCode(err error) int {
 	return sqlite3.SQLITE_OK
 }
 
+// isDamage is false for other errors, such as a statement that fails: the journal is then kept.
 func isDamage(err error) bool {
 	switch sqliteCode(err) & 0xff {
-	// Our statements are fixed, so a general error means that the tables are not ours.
-	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR:
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
 		return true
 	}
 	return errors.Is(err, errDamaged)

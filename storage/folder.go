@@ -153,7 +153,5 @@ func (f *Folder) prune() {
 			rows = append(rows, e.row)
 		}
 	}
-	if len(rows) > 0 {
-		f.store.journal.deleteResults(f.ref.id, rows...)
-	}
+	f.store.journal.deleteResults(f.ref.id, rows...)
 }

@@ -44,15 +44,17 @@ const (
 	JobChanged
 	InputChanged
 	OutputChanged
+	ReadDifferently
 )
 
 func (r Reason) String() string {
 	return [...]string{
-		Current:       "its result is up to date",
-		New:           "it has no earlier result",
-		Forced:        "--force was given",
-		JobChanged:    "the job or its source changed",
-		InputChanged:  "an input changed",
-		OutputChanged: "an output was changed or removed",
+		Current:         "its result is up to date",
+		New:             "it has no earlier result",
+		Forced:          "--force was given",
+		JobChanged:      "the job or its source changed",
+		InputChanged:    "an input changed",
+		OutputChanged:   "an output was changed or removed",
+		ReadDifferently: "this version of clbatch reads one of its files differently",
 	}[r]
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"clbatch/storage/array"
 )
 
 // Linux does renames between folders one at a time, but looking up paths, freeing replaced files
@@ -227,7 +229,7 @@ func (p *pipeline) conclude(items []item) {
 				p.tend(f)
 			}
 			f.tasks.claim(it.place, it.record.outputs)
-			f.tasks.set(it.place, from, it.packed)
+			f.tasks.set(it.place, from, it.packed, array.Revision)
 			f.list(it.place, line)
 		}
 		f.mu.Unlock()

@@ -141,7 +141,7 @@ func TestLostJournalWarns(t *testing.T) {
 func TestNewerJournalIsRefusedAndKept(t *testing.T) {
 	p := newProject(t)
 	p.runOnce("a")
-	p.execute("PRAGMA user_version = 2")
+	p.execute(fmt.Sprint("PRAGMA user_version = ", formatVersion+1))
 	before, _ := os.ReadFile(p.journal())
 	for range 2 { // the lock is given back
 		_, err := Open(p.state(), nil)

@@ -2,9 +2,12 @@ package storage
 
 import (
 	"database/sql"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
+
+	"clbatch/storage/array"
 )
 
 // rowsPerInsert spreads the cost of a statement over many rows.
@@ -49,7 +52,7 @@ func (j *journal) folders() (all []folderRef, err error) {
 func (j *journal) addFolder(ref folderRef) { j.change(ref.insert) }
 
 func (ref folderRef) insert(tx *sql.Tx) error {
-	_, err := tx.Exec("INSERT OR IGNORE INTO folders VALUES (?, ?)", ref.id, ref.path)
+	_, err := tx.Exec("INSERT OR IGNORE INTO folders (id, path) VALUES (?, ?)", ref.id, ref.path)
 	return err
 }
 
@@ -68,14 +71,15 @@ func (j *journal) loadResults(folder int64) (tasks *taskTable, err error) {
 		tasks = newTaskTable()
 		var id int64
 		var sealed sql.RawBytes
-		const query = "SELECT id, record FROM results WHERE id BETWEEN ? AND ? ORDER BY id"
-		return eachRow(db, query, resultRange(folder), []any{&id, &sealed}, func() error {
+		var revision uint16
+		const query = "SELECT id, record, revision FROM results WHERE id BETWEEN ? AND ? ORDER BY id"
+		return eachRow(db, query, resultRange(folder), []any{&id, &sealed, &revision}, func() error {
 			task, from, packed, ok := unseal(sealed)
 			if !ok {
 				return errDamaged
 			}
 			tasks.nextRow = uint32(id)
-			tasks.set(tasks.place(task), from, strings.Clone(packed))
+			tasks.set(tasks.place(task), from, strings.Clone(packed), revision)
 			tasks.nextRow = uint32(id) + 1
 			return nil
 		})
@@ -111,7 +115,8 @@ func insertResults(tx *sql.Tx, args []any, n int) error {
 	if len(args) == 0 {
 		return nil
 	}
-	insert, err := tx.Prepare("INSERT OR REPLACE INTO results VALUES (?, ?)" + strings.Repeat(", (?, ?)", n-1))
+	values := fmt.Sprintf("(?, ?, %d)", array.Revision)
+	insert, err := tx.Prepare("INSERT OR REPLACE INTO results (id, record, revision) VALUES " + values + strings.Repeat(", "+values, n-1))
 	if err != nil {
 		return err
 	}
@@ -125,14 +130,26 @@ func insertResults(tx *sql.Tx, args []any, n int) error {
 }
 
 func (j *journal) deleteResults(folder int64, rows ...uint32) {
+	j.changeRows("DELETE FROM results WHERE id = ?", folder, rows)
+}
+
+// reviseResults notes that the rows' files are read alike by this revision.
+func (j *journal) reviseResults(folder int64, rows []uint32) {
+	j.changeRows(fmt.Sprintf("UPDATE results SET revision = %d WHERE id = ?", array.Revision), folder, rows)
+}
+
+func (j *journal) changeRows(statement string, folder int64, rows []uint32) {
+	if len(rows) == 0 {
+		return
+	}
 	j.change(func(tx *sql.Tx) error {
-		remove, err := tx.Prepare("DELETE FROM results WHERE id = ?")
+		change, err := tx.Prepare(statement)
 		if err != nil {
 			return err
 		}
-		defer remove.Close()
+		defer change.Close()
 		for _, row := range rows {
-			if _, err := remove.Exec(resultID(folder, row)); err != nil {
+			if _, err := change.Exec(resultID(folder, row)); err != nil {
 				return err
 			}
 		}

@@ -16,10 +16,11 @@ type taskTable struct {
 }
 
 type entry struct {
-	packed string // a record, or empty if there is none
-	row    uint32 // in the journal
-	origin uint32
-	line   uint32 // in the manifest's draft, from 1; 0 if it is not listed
+	packed   string // a record, or empty if there is none
+	row      uint32 // in the journal
+	origin   uint32
+	line     uint32 // in the manifest's draft, from 1; 0 if it is not listed
+	revision uint16 // the latest array.Revision that is known to read its files alike
 }
 
 // nameHash stands for a name of any length. With 128 bits and random seeds, two never meet.
@@ -51,13 +52,16 @@ func (t *taskTable) place(task string) uint32 {
 	return place
 }
 
-func (t *taskTable) set(place uint32, from origin, packed string) {
+func (t *taskTable) set(place uint32, from origin, packed string, revision uint16) {
 	i := slices.Index(t.origins, from)
 	if i < 0 {
 		i = len(t.origins)
 		t.origins = append(t.origins, origin{strings.Clone(from.device), strings.Clone(from.driver)})
 	}
-	t.entries[place].packed, t.entries[place].origin = packed, uint32(i)
+	e := &t.entries[place]
+	e.packed = packed
+	e.origin = uint32(i)
+	e.revision = revision
 }
 
 // claim gives a task all of the output names, or none and the first that another task has.

@@ -57,6 +57,7 @@ func (j *job) check(indices []int) []prepared {
 		if answers[i] = (prepared{index: index, err: err}); err == nil {
 			t := &task{Task: planned, key: storage.Key(key), each: jobs.AppendEachJSON(nil, planned.Each)}
 			answers[i].task, queries[i] = t, storage.Query{Task: t.Name, Key: t.key, Each: t.each}
+			queries[i].ReadsAsIn = func(revision int) bool { return j.ReadsAsIn(revision, planned) }
 			asked = append(asked, &queries[i])
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"strings"
 )
 
 var errDamaged = errors.New("damaged value")
@@ -135,9 +134,3 @@ func (t *Template) GobDecode(data []byte) error {
 	}
 	return err
 }
-
-// MarshalText lets a structure that holds expressions be hashed as JSON.
-func (e *Expr) MarshalText() ([]byte, error) { return []byte(strings.TrimSpace(e.text)), nil }
-
-// MarshalText lets a structure that holds templates be hashed as JSON.
-func (t *Template) MarshalText() ([]byte, error) { return t.GobEncode() }

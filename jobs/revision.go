@@ -1,0 +1,50 @@
+package jobs
+
+import "clbatch/storage/array"
+
+// ReadsAsIn reports whether the files of a task from Identify give what they gave under an earlier
+// array.Revision. It opens only those of a format that has been revised.
+func (s *Sweep) ReadsAsIn(revision int, t *Task) bool {
+	r := s.resolver(t)
+	for b, spec := range s.Job.Buffers {
+		buffer := &t.Buffers[b]
+		if spec.Read != nil && array.MayBeRevised(buffer.Inputs[0].Path) {
+			if since, err := r.inputSince(b); err != nil || since > revision {
+				return false
+			}
+		}
+		if buffer.Expect != nil && array.MayBeRevised(buffer.Expect.Path) {
+			if since, err := r.expectedSince(b); err != nil || since > revision {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (r *resolver) inputSince(b int) (int, error) {
+	options, err := r.readOptions(&r.Job.Buffers[b])
+	if err != nil {
+		return 0, err
+	}
+	described, err := r.plan.headers.read(r.Job.files.open, r.task.Buffers[b].Inputs[0], options, true)
+	return described.since, err
+}
+
+func (r *resolver) expectedSince(b int) (int, error) {
+	got, _, err := r.finalHeader(b)
+	if err != nil {
+		return 0, err
+	}
+	file, id, err := r.Job.files.open(r.task.Buffers[b].Expect.Path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	want, err := array.OpenExpected(file, id.Size, file.Path, got)
+	if err != nil {
+		return 0, err
+	}
+	defer want.Close()
+	return want.Since, nil
+}

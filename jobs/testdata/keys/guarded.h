@@ -1,0 +1,3 @@
+#ifndef GUARDED
+#define GUARDED 2
+#endif

@@ -1,0 +1,24 @@
+package tests
+
+import (
+	"os"
+	"testing"
+
+	kit "clbatch/internal/testkit"
+)
+
+// The files in testdata/journal1 were written by commit 1a84bcc.
+func TestJournalOfFormat1OpensWhole(t *testing.T) {
+	p := kit.New(t)
+	for name, place := range map[string]string{"config.toml": "", "journal.db": ".clbatch/", "manifest.jsonl": "results/job/"} {
+		content, err := os.ReadFile("testdata/journal1/" + name)
+		p.Must(err)
+		p.Write(place+name, string(content))
+	}
+	p.Command("status").Exits(0).Says("writes")
+	p.Run("").Ends(kit.Counts{Cached: 3, Done: 1}) // the output of the fourth is not there
+	p.Run("").Ends(kit.Counts{Cached: 4})
+	if p.Has(".clbatch/journal.db.damaged") {
+		t.Error("the journal was set aside")
+	}
+}
