@@ -63,7 +63,7 @@ func (d *decoder) loadBand(row int64) error {
 	d.band, d.bandAt = d.band[:rows*d.rowBytes()], (row-within)*d.rowBytes()
 	for tile := range d.across() {
 		for y := range rows {
-			if err := d.decodeRow(first+tile, y, d.segmentHeight); err != nil {
+			if err := d.decodeRow(first+tile, y, rows); err != nil {
 				return err
 			}
 			copy(d.band[y*d.rowBytes():][tile*int64(len(d.row)):d.rowBytes()], d.row)
@@ -72,7 +72,7 @@ func (d *decoder) loadBand(row int64) error {
 	return nil
 }
 
-// decodeRow puts row y of a segment that has the given number of rows into d.row.
+// decodeRow puts row y of a segment, which has that many rows within the page, into d.row.
 func (d *decoder) decodeRow(index, y, rows int64) (err error) {
 	if index != d.index || y < d.rowsTaken {
 		err = d.openSegment(index)
@@ -80,11 +80,8 @@ func (d *decoder) decodeRow(index, y, rows int64) (err error) {
 	for ; err == nil && d.rowsTaken <= y; d.rowsTaken++ {
 		_, err = io.ReadFull(d.segment, d.row)
 	}
-	if err == nil && d.segment == d.inflater && y == rows-1 {
-		// Deflate has a checksum, which is verified only on reading past the data.
-		if _, err = d.segment.Read(make([]byte, 1)); errors.Is(err, io.EOF) {
-			err = nil
-		}
+	if err == nil && y == rows-1 {
+		err = d.verify()
 	}
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
@@ -94,6 +91,16 @@ func (d *decoder) decodeRow(index, y, rows int64) (err error) {
 	}
 	d.restoreRow()
 	return nil
+}
+
+// verify finishes the open segment if it has a checksum, which Deflate checks only on reading past the data.
+func (d *decoder) verify() error {
+	if d.index < 0 || d.segment != d.inflater {
+		return nil
+	}
+	d.index = -1
+	_, err := io.Copy(io.Discard, io.LimitReader(d.segment, (d.segmentHeight-d.rowsTaken)*int64(len(d.row))+1))
+	return err
 }
 
 func (d *decoder) openSegment(index int64) (err error) {

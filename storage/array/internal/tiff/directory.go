@@ -31,6 +31,7 @@ const (
 	tagTileHeight      = 323
 	tagTileOffsets     = 324
 	tagTileByteCounts  = 325
+	tagSubIFDs         = 330
 	tagExtraSamples    = 338
 	tagSampleFormat    = 339
 	tagImageDepth      = 32997
@@ -44,10 +45,14 @@ const (
 	typeShort    = 3
 	typeLong     = 4
 	typeRational = 5
+	typeIFD      = 13
 	typeLong8    = 16
+	typeIFD8     = 18
 )
 
-var typeSizes = map[uint16]int64{typeByte: 1, typeASCII: 1, typeShort: 2, typeLong: 4, typeRational: 8, typeLong8: 8}
+var typeSizes = map[uint16]int64{
+	typeByte: 1, typeASCII: 1, typeShort: 2, typeLong: 4, typeRational: 8, typeIFD: 4, typeLong8: 8, typeIFD8: 8,
+}
 
 // The numbers after the byte order.
 const (
@@ -134,9 +139,10 @@ type field struct {
 // A directory is the fields of one page. The first error sticks.
 type directory struct {
 	*file
-	fields map[uint16]field
-	next   int64
-	err    error
+	fields       map[uint16]field
+	descriptions []field // the one tag that may be repeated
+	next         int64
+	err          error
 }
 
 func (f *file) directory(at int64) (*directory, error) {
@@ -154,8 +160,11 @@ func (f *file) directory(at int64) (*directory, error) {
 	entries, next := b[:count*f.entrySize()], b[count*f.entrySize():]
 	d := &directory{file: f, fields: make(map[uint16]field, count), next: f.number(next)}
 	for e := range slices.Chunk(entries, int(f.entrySize())) {
-		d.fields[uint16(f.number(e[:2]))] = field{
-			size: typeSizes[uint16(f.number(e[2:4]))], count: f.number(e[4:][:f.offsetSize]), value: e[4+f.offsetSize:],
+		tag := uint16(f.number(e[:2]))
+		entry := field{size: typeSizes[uint16(f.number(e[2:4]))], count: f.number(e[4:][:f.offsetSize]), value: e[4+f.offsetSize:]}
+		d.fields[tag] = entry
+		if tag == tagDescription && entry.size == 1 {
+			d.descriptions = append(d.descriptions, entry)
 		}
 	}
 	return d, nil
@@ -166,11 +175,15 @@ func (d *directory) has(tag uint16) bool { return d.fields[tag].count > 0 }
 // raw returns the bytes of n values, from the first-th on.
 func (d *directory) raw(tag uint16, first, n int64) []byte {
 	f := d.fields[tag]
-	var b []byte
+	if d.err == nil && (f.size == 0 || first+n > f.count) {
+		d.err = fmt.Errorf("it is damaged: tag %d is missing, too short or of the wrong type", tag)
+	}
+	return d.values(f, first, n)
+}
+
+func (d *directory) values(f field, first, n int64) (b []byte) {
 	switch {
 	case d.err != nil:
-	case f.size == 0 || first+n > f.count:
-		d.err = fmt.Errorf("it is damaged: tag %d is missing, too short or of the wrong type", tag)
 	case f.count*f.size <= d.offsetSize:
 		b = f.value[first*f.size:][:n*f.size]
 	default:

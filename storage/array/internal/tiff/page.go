@@ -19,6 +19,7 @@ const (
 
 	photometricGray  = 1
 	photometricRGB   = 2
+	photometricMask  = 4
 	photometricYCbCr = 6
 )
 
@@ -38,6 +39,7 @@ type geometry struct {
 func (g geometry) pixelBytes() int64 { return g.channels * int64(g.sample.Size) }
 func (g geometry) rowBytes() int64   { return g.width * g.pixelBytes() }
 func (g geometry) pageBytes() int64  { return g.planes * g.height * g.rowBytes() }
+func (g geometry) samples() int64    { return g.pageBytes() / int64(g.sample.Size) }
 
 func (g geometry) shape() []int64 {
 	switch {

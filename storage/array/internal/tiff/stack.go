@@ -4,13 +4,10 @@
 package tiff
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 
 	"clbatch/storage/array/internal/endian"
@@ -23,7 +20,7 @@ const (
 	maxSide        = 1 << 24
 	maxSamples     = 1 << 10 // of a pixel
 	maxBandBytes   = 256 << 20
-	maxDescription = 64 << 10 // any more of it is not looked at
+	maxDescription = 64 << 20 // of a page
 )
 
 // The values of Sample.Format.
@@ -39,111 +36,90 @@ type Sample struct {
 	Size   int // in bytes
 }
 
-// Stack is the samples of all pages of a file, in C order and little-endian.
+// Options say which array of a file is wanted.
+type Options struct {
+	Member   string // the name or number of a series, or "*" for all pages; needless where there is one series
+	FileName string // without its folder; an OME-TIFF may refer to itself by it
+}
+
+// Stack is the samples of the pages of one series, in C order and little-endian.
 type Stack struct {
 	Sample Sample
 	Shape  []int64
 	// Parallel is set when ReadAt may be called from many goroutines. Otherwise it is fast only going forwards.
 	Parallel bool
+	// Revised is set when the first revision of this package gave another array for the file.
+	Revised bool
 
-	file        *file
+	chain       *chain
 	geometry    geometry
-	directories []int64 // where each page is described
-	runs        []int64 // where each page starts, if all are plain; pages past the end follow the last
+	pages       []int // if the Shape has more, they are plain and follow the last
 	current     *decoder
-	currentPage int64
+	currentPage int
 }
 
 // Open reads the directories of all pages. A file that was cut short gives io.ErrUnexpectedEOF.
-func Open(r io.ReaderAt, size int64) (*Stack, error) {
+func Open(r io.ReaderAt, size int64, o Options) (*Stack, error) {
 	f, at, err := openFile(r, size)
 	if err != nil {
 		return nil, err
 	}
-	s := &Stack{file: f, Parallel: true}
-	description, err := s.findPages(at)
+	c, err := readChain(f, at)
 	if err != nil {
 		return nil, err
 	}
-	s.Sample = s.geometry.sample
-	return s, s.findShape(description)
+	descriptions, err := c.descriptions(c.first)
+	if err != nil {
+		return nil, err
+	}
+	n, err := readNotes(descriptions)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := c.findSeries(n, o)
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.stack(chosen)
+	if err != nil {
+		return nil, err
+	}
+	s.Revised = o.Member == "" && c.wasMisread(s, descriptions)
+	if o.Member == allPages {
+		return s, nil
+	}
+	return s, c.checkSubIFDs(chosen.pages[0])
 }
 
-// findPages walks the chain of directories, and returns the first page's description.
-func (s *Stack) findPages(at int64) (description []byte, err error) {
-	seen := map[int64]bool{}
-	var segments int64
-	for number := 1; at != 0; number++ {
-		if seen[at] {
-			return nil, errors.New("it is damaged: its pages form a loop")
+func (c *chain) stack(from series) (*Stack, error) {
+	first := c.links[from.pages[0]]
+	s := &Stack{chain: c, geometry: first.geometry, pages: from.pages, Sample: first.sample, Parallel: true}
+	for _, page := range from.pages {
+		l := c.links[page]
+		if l.err != nil {
+			return nil, l.err
 		}
-		if seen[at] = true; number > maxPages {
-			return nil, fmt.Errorf("it has more pages than the limit of %d", maxPages)
+		if l.geometry != s.geometry {
+			return nil, fmt.Errorf("page %d has %s, but the first has %s; save pages that differ to files of their own", page+1, l.geometry, s.geometry)
 		}
-		d, err := s.file.directory(at)
-		if err != nil {
-			return nil, err
-		}
-		const thumbnailOrMask = 1 | 4
-		if d.get(tagSubfileType, 0)&thumbnailOrMask != 0 {
-			at = d.next
-			continue
-		}
-		p, err := d.page()
-		if err != nil {
-			return nil, fmt.Errorf("page %d: %w", number, err)
-		}
-		if len(s.directories) == 0 {
-			s.geometry = p.geometry
-			if d.has(tagDescription) {
-				description = d.raw(tagDescription, 0, min(d.fields[tagDescription].count, maxDescription))
-			}
-		}
-		if p.geometry != s.geometry {
-			return nil, fmt.Errorf("page %d has %s, but the first has %s; save pages that differ to files of their own", number, p.geometry, s.geometry)
-		}
-		if segments += p.segments(); segments > s.file.size {
-			return nil, errors.New("it is damaged: it claims more strips or tiles than it has bytes")
-		}
-		s.directories = append(s.directories, at)
-		if s.Parallel {
-			s.runs = append(s.runs, p.run())
-			s.Parallel = s.runs[len(s.runs)-1] > 0
-		}
-		if d.err != nil {
-			return nil, d.err
-		}
-		at = d.next
+		s.Parallel = s.Parallel && l.run > 0
 	}
-	if len(s.directories) == 0 {
-		return nil, errors.New("it has no pages, or only thumbnails")
+	if from.signed && s.Sample == (Sample{Unsigned, 2}) {
+		s.Sample.Format = Signed
 	}
-	return description, nil
+	return s, s.findShape(from.notes)
 }
 
-var imageJCount = regexp.MustCompile(`(?s)^ImageJ=.*\nimages=(\d+)`)
-
-// findShape heeds the descriptions that ImageJ and tifffile leave in the first page. Either may
-// promise more pages than there are directories: a large stack then follows on from its only page.
-func (s *Stack) findShape(description []byte) error {
-	pages, perPage := int64(len(s.directories)), s.geometry.pageBytes()/int64(s.Sample.Size)
-	var stated struct {
-		Shape     []int64
-		Truncated bool
-	}
-	if json.Unmarshal(bytes.TrimRight(description, "\x00"), &stated) != nil {
-		stated.Shape = nil
-	}
-	promised := pages
-	if m := imageJCount.FindSubmatch(description); m != nil {
-		if err := json.Unmarshal(m[1], &promised); err != nil {
-			return fmt.Errorf("its ImageJ description is damaged: %w", err)
-		}
-	} else if stated.Truncated {
-		promised = product(stated.Shape) / perPage
+// findShape heeds what ImageJ and tifffile have noted. Either may promise more pages than there are
+// directories: a large stack then follows on from its only page.
+func (s *Stack) findShape(n notes) error {
+	pages, promised := int64(len(s.pages)), n.images
+	if n.Truncated {
+		promised = product(n.Shape) / s.geometry.samples()
 	}
 	if promised > pages {
-		if pages > 1 || !s.Parallel || promised > (s.file.size-s.runs[0])/s.geometry.pageBytes() {
+		room := s.chain.size - s.chain.links[s.pages[0]].run
+		if pages > 1 || !s.Parallel || promised > room/s.geometry.pageBytes() {
 			return io.ErrUnexpectedEOF
 		}
 		pages = promised
@@ -152,8 +128,8 @@ func (s *Stack) findShape(description []byte) error {
 	if pages > 1 {
 		s.Shape = slices.Insert(s.Shape, 0, pages)
 	}
-	if n := product(stated.Shape); len(stated.Shape) > 0 && n > 0 && n == product(s.Shape) {
-		s.Shape = stated.Shape
+	if size := product(n.Shape); n.Shape != nil && size > 0 && size == product(s.Shape) {
+		s.Shape = n.Shape
 	}
 	return nil
 }
@@ -176,50 +152,75 @@ func (s *Stack) ReadAt(p []byte, off int64) (int, error) {
 	for done := 0; done < len(p); {
 		index, at := (off+int64(done))/pageBytes, (off+int64(done))%pageBytes
 		part := p[done:][:min(int64(len(p)-done), pageBytes-at)]
+		known := min(index, int64(len(s.pages))-1)
+		page := s.pages[known]
 		read := s.decode
 		if s.Parallel {
 			read = s.readRun
 		}
-		if err := read(part, index, at); err != nil {
-			return done, fmt.Errorf("page %d: %w", index+1, err)
+		if err := read(part, page, (index-known)*pageBytes+at); err != nil {
+			return done, fmt.Errorf("page %d: %w", page+1, err)
 		}
 		done += len(part)
+	}
+	if s.Sample != s.geometry.sample {
+		for high := 1; high < len(p); high += 2 {
+			p[high] ^= 0x80 // takes ImageJ's 32768 off again
+		}
 	}
 	return len(p), nil
 }
 
-func (s *Stack) readRun(p []byte, index, at int64) error {
-	known := min(index, int64(len(s.runs))-1)
-	err := s.file.read(p, s.runs[known]+(index-known)*s.geometry.pageBytes()+at)
-	if s.file.bigEndian {
+func (s *Stack) readRun(p []byte, page int, at int64) error {
+	err := s.chain.read(p, s.chain.links[page].run+at)
+	if s.chain.bigEndian {
 		endian.Swap(p, s.Sample.Size)
 	}
 	return err
 }
 
-func (s *Stack) decode(p []byte, index, at int64) error {
-	if s.current == nil || s.currentPage != index {
-		d, err := s.file.directory(s.directories[index])
-		if err != nil {
+func (s *Stack) decode(p []byte, page int, at int64) error {
+	if s.current == nil || s.currentPage != page {
+		if err := s.openPage(page); err != nil {
 			return err
 		}
-		page, err := d.page()
-		if err != nil {
-			return err
-		}
-		if page.geometry != s.geometry {
-			return errors.New("the file changed while it was being read")
-		}
-		if s.current, err = newDecoder(page); err != nil {
-			return err
-		}
-		s.currentPage = index
 	}
 	err := s.current.read(p, at)
 	if err != nil {
 		s.current = nil
 	}
 	return err
+}
+
+func (s *Stack) openPage(page int) error {
+	d, err := s.chain.directory(s.chain.links[page].at)
+	if err != nil {
+		return err
+	}
+	p, err := d.page()
+	if err != nil {
+		return err
+	}
+	if p.geometry != s.geometry {
+		return errors.New("the file changed while it was being read")
+	}
+	opened, err := newDecoder(p)
+	if err != nil {
+		return err
+	}
+	s.current, s.currentPage = opened, page
+	return nil
+}
+
+// Verify checks the checksum of the strip in which the last read ended.
+func (s *Stack) Verify() error {
+	if s.current == nil {
+		return nil
+	}
+	if err := s.current.verify(); err != nil {
+		return fmt.Errorf("page %d: its last strip that was read is damaged: %w", s.currentPage+1, err)
+	}
+	return nil
 }
 
 // Close frees the memory of the page that is being decoded.

@@ -32,7 +32,7 @@ func TestStacksPast4GiBBecomeBigTIFF(t *testing.T) {
 
 	info, err := f.Stat()
 	check(err)
-	s, err := Open(f, info.Size())
+	s, err := Open(f, info.Size(), Options{})
 	check(err)
 	last := make([]byte, 3)
 	_, err = s.ReadAt(last, product(shape)-3)
