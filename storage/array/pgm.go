@@ -2,6 +2,8 @@ package array
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -72,49 +74,85 @@ func openPGM(file io.ReaderAt, size int64, _ ReadOptions) (stored, error) {
 	if err := checkRoom(h, size-start); err != nil {
 		return stored{}, err
 	}
+	result := stored{Header: h, data: file, base: start, parallel: true}
 	if plain {
-		return pgmSamples(h, white, s.number), nil
-	}
-	if err := checkPGMEnd(file, start+h.fileBytes(), size); err != nil {
+		result = streamed(h, s.samples(h, white))
+	} else if err := checkPGMEnd(file, size, start, h); err != nil {
 		return stored{}, err
+	} else if h.Type == U16 {
+		result.data = swapper{file, 2, h.fields()}
 	}
-	switch white {
-	case math.MaxUint8:
-		return stored{Header: h, data: file, base: start, parallel: true}, nil
-	case math.MaxUint16:
-		return stored{Header: h, data: swapper{file, 2, h.fields()}, base: start, parallel: true}, nil
+	if white != math.MaxUint8 && white != math.MaxUint16 {
+		result.data = pgmRange{result.data, h.Type, white}
+		result.since = 2 // these were stretched
 	}
-	sample := make([]byte, 2)
-	return pgmSamples(h, white, func() (int64, error) {
-		_, err := io.ReadFull(s, sample[2-h.ElemSize():])
-		return int64(binary.BigEndian.Uint16(sample)), err
-	}), nil
+	return result, nil
 }
 
-// checkPGMEnd refuses a file in which a second picture follows the first.
-func checkPGMEnd(file io.ReaderAt, end, size int64) error {
-	after := make([]byte, min(size-end, 2))
-	if err := readFull(file, after, end); err != nil {
+// checkPGMEnd refuses bytes after a binary picture if they show that it is not what the header says.
+func checkPGMEnd(file io.ReaderAt, size, start int64, h Header) error {
+	spare := size - start - h.fileBytes()
+	if spare == 0 {
+		return nil
+	}
+	seam, after := make([]byte, 2), make([]byte, min(spare, 64))
+	if err := cmp.Or(readFull(file, seam, start-1), readFull(file, after, size-spare)); err != nil {
 		return err
 	}
-	if string(after) == "P5" {
+	after = bytes.TrimSpace(after)
+	switch {
+	case bytes.HasPrefix(after, []byte("P5")):
 		return errors.New("it holds several pictures; save them as the pages of a TIFF")
+	case string(seam) == "\r\n":
+		return errors.New("its header ends in CR LF, as in a file written in text mode, which shifts the pixels; write it in binary mode")
+	case spare >= h.fileBytes() && len(after) > 0:
+		return fmt.Errorf("it has %d bytes of pixels, but its header states %s, which needs only %d", size-start, h, h.fileBytes())
 	}
 	return nil
 }
 
-// pgmSamples stretches the range from 0 to white over the whole of the element type.
-func pgmSamples(h Header, white int64, next func() (int64, error)) stored {
-	full := float64(int(1)<<(8*h.ElemSize()) - 1)
+// samples gives the values of a plain file one by one.
+func (s pgmScanner) samples(h Header, white int64) func() ([]byte, error) {
 	sample := make([]byte, 2)
-	return streamed(h, func() ([]byte, error) {
-		v, err := next()
-		if err == nil && v > white {
-			err = fmt.Errorf("it holds the value %d, but states a maximum of %d", v, white)
+	left := h.Len()
+	return func() ([]byte, error) {
+		v, err := s.number()
+		if err != nil {
+			return nil, err
 		}
-		binary.LittleEndian.PutUint16(sample, uint16(math.RoundToEven(float64(v)/float64(white)*full)))
-		return sample[:h.ElemSize()], err
-	})
+		left--
+		if left == 0 {
+			if _, err := s.number(); !errors.Is(err, errTruncated) {
+				return nil, fmt.Errorf("it goes on after the %s that its header states", h)
+			}
+		}
+		binary.LittleEndian.PutUint16(sample, uint16(v))
+		return sample[:h.ElemSize()], checkWhite(v, white)
+	}
+}
+
+// pgmRange refuses values above the stated maximum, which mostly come from the wrong byte order.
+type pgmRange struct {
+	data  io.ReaderAt
+	elem  Type
+	white int64
+}
+
+func (r pgmRange) ReadAt(p []byte, off int64) (int, error) {
+	if err := readFull(r.data, p, off); err != nil || len(p) == 0 {
+		return 0, err
+	}
+	if r.elem == U8 {
+		return len(p), checkWhite(int64(slices.Max(p)), r.white)
+	}
+	return len(p), checkWhite(int64(slices.Max(view[uint16](p))), r.white)
+}
+
+func checkWhite(v, white int64) error {
+	if v > white {
+		return fmt.Errorf("it holds the value %d, but states a maximum of %d", v, white)
+	}
+	return nil
 }
 
 func pgmHolds(h Header) error { return pictureHolds(h, 1) }
