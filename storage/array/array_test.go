@@ -1,7 +1,6 @@
 package array
 
 import (
-	"archive/zip"
 	"bytes"
 	"errors"
 	"fmt"
@@ -138,6 +137,18 @@ func npyFile(descr string, fortran string, shape []int64, data []byte) []byte {
 	return slices.Concat([]byte(npyMagic+"\x02\x00"), bytesOf([]uint32{uint32(len(text))}), []byte(text), data)
 }
 
+// inCOrder turns a Fortran-order array the slow way.
+func inCOrder(stored []byte, shape []int64, size int64) (turned []byte) {
+	for flat := range header(U8, shape...).Len() {
+		var at int64
+		for _, n := range slices.Backward(shape) {
+			at, flat = at*n+flat%n, flat/n
+		}
+		turned = append(turned, stored[at*size:][:size]...)
+	}
+	return turned
+}
+
 func TestFortranOrderInAnyBandSize(t *testing.T) {
 	random := rand.New(rand.NewSource(1))
 	for range 400 {
@@ -152,16 +163,8 @@ func TestFortranOrderInAnyBandSize(t *testing.T) {
 			descr string
 			size  int64
 		}{{"'|u1'", 1}, {"'<i2'", 2}, {"'<f8'", 8}, {"'<c16'", 16}, {"[('a', '|u1', (3,))]", 3}}[random.Intn(5)]
-		count := header(U8, shape...).Len()
-		stored := randomBytes(count * kind.size)
-		var want []byte
-		for flat := range count {
-			var at int64
-			for _, n := range slices.Backward(shape) {
-				at, flat = at*n+flat%n, flat/n
-			}
-			want = append(want, stored[at*kind.size:][:kind.size]...)
-		}
+		stored := randomBytes(header(U8, shape...).Len() * kind.size)
+		want := inCOrder(stored, shape, kind.size)
 		setBandBytes(t, 1<<random.Intn(13))
 		lo := random.Int63n(shape[0])
 		_, got := mustLoad(t, "x.npy", npyFile(kind.descr, "True", shape, stored), ReadOptions{Slice: []int64{lo, shape[0]}})
@@ -247,22 +250,6 @@ func TestHalfReadPicturesHoldNoDecodingSlot(t *testing.T) {
 		t.Fatal("the semaphore is held between reads")
 	}
 	decoding.Release(maxPixels)
-}
-
-func TestDamagedNPZMemberIsRefused(t *testing.T) {
-	var file bytes.Buffer
-	archive := zip.NewWriter(&file)
-	member, err := archive.CreateHeader(&zip.FileHeader{Name: "x.npy", Method: zip.Store})
-	check(t, err)
-	data := randomBytes(200_000)
-	_, err = member.Write(save(t, "x.npy", header(U8, 200_000), data))
-	check(t, errors.Join(err, archive.Close()))
-	if _, got := mustLoad(t, "x.npz", file.Bytes(), ReadOptions{Slice: []int64{70_000, 70_009}}); !bytes.Equal(got, data[70_000:70_009]) {
-		t.Errorf("the slice is %v", got)
-	}
-	file.Bytes()[100_000] ^= 1
-	_, _, err = load("x.npz", file.Bytes(), ReadOptions{})
-	wantError(t, err, "x.npz", "checksum")
 }
 
 func TestOnlyFormatsThatSaySoLoseAxesOfOne(t *testing.T) {

@@ -35,7 +35,26 @@ func openNPY(file io.ReaderAt, size int64, o ReadOptions) (stored, error) {
 	if err != nil {
 		return stored{}, err
 	}
-	return head.array(file, size, o)
+	s, err := head.array(file, size, o)
+	if err != nil {
+		return stored{}, err
+	}
+	return s, checkNPYEnd(file, head.length+s.fileBytes(), size)
+}
+
+// checkNPYEnd refuses a file to which np.save has added further arrays.
+func checkNPYEnd(file io.ReaderAt, end, size int64) error {
+	if size-end < int64(len(npyMagic)) {
+		return nil
+	}
+	after := make([]byte, len(npyMagic))
+	if err := readFull(file, after, end); err != nil {
+		return err
+	}
+	if string(after) == npyMagic {
+		return errors.New("it holds several arrays, one after another; save them stacked, or as the members of an .npz")
+	}
+	return nil
 }
 
 func (head npyHeader) array(file io.ReaderAt, size int64, o ReadOptions) (stored, error) {

@@ -2,11 +2,14 @@ package array
 
 import (
 	"archive/zip"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/flate"
 )
@@ -22,26 +25,34 @@ func openNPZ(file io.ReaderAt, size int64, o ReadOptions) (stored, error) {
 		return stored{}, err
 	}
 	s, err := openMember(file, size, member, o)
+	first := slices.IndexFunc(archive.File, func(f *zip.File) bool { return f.Name == o.Member || memberName(f) == o.Member })
+	if o.Member != "" && archive.File[first].CRC32 != member.CRC32 {
+		s.since = 2 // the first that fits was taken
+	}
 	return s, named("member "+excerpt(memberName(member)), err)
 }
 
 func memberName(f *zip.File) string { return strings.TrimSuffix(f.Name, ".npy") }
 
+// findMember takes the last of a name, as NumPy does: adding to an archive leaves the old member in it.
 func findMember(archive *zip.Reader, name string) (*zip.File, error) {
 	if name == "" && len(archive.File) == 1 {
 		return archive.File[0], nil
 	}
+	for _, fileName := range []string{name, name + ".npy"} {
+		for _, f := range slices.Backward(archive.File) {
+			if name != "" && f.Name == fileName {
+				return f, nil
+			}
+		}
+	}
 	const maxListed = 20
 	var names []string
-	for i, f := range archive.File {
-		switch {
-		case name != "" && (f.Name == name || memberName(f) == name):
-			return f, nil
-		case i < maxListed:
-			names = append(names, excerpt(memberName(f)))
-		case i == maxListed:
-			names = append(names, "…")
-		}
+	for _, f := range archive.File[:min(len(archive.File), maxListed)] {
+		names = append(names, excerpt(memberName(f)))
+	}
+	if len(archive.File) > maxListed {
+		names = append(names, "…")
 	}
 	switch list := strings.Join(names, ", "); {
 	case list == "":
@@ -63,23 +74,31 @@ func openMember(file io.ReaderAt, size int64, member *zip.File, o ReadOptions) (
 		return stored{}, errors.New("it is encrypted")
 	case member.Method == zip.Store && length > size-start:
 		return stored{}, errTruncated
-	case member.Method == zip.Store && len(o.Slice) > 0: // the checksum would cost a pass over all of it for each slice
-		return openNPY(io.NewSectionReader(file, start, length), length, o)
 	}
 	head, err := readNPYHeader(inflate(member, length), length)
 	if err != nil {
 		return stored{}, err
 	}
-	// Turning an array takes one pass for each band, which would decompress it again and again.
-	if head.fortran && length > bandBytes {
+	verify := sync.OnceValue(func() error { return verifyMember(file, member, start) })
+	sliced := len(o.Slice) > 0
+	switch {
+	case member.Method == zip.Store && (sliced || head.fortran):
+		return head.array(checked{io.NewSectionReader(file, start, length), verify}, length, o)
+	case head.fortran: // turning an array goes back and forth in it
 		unpacked := &spool{member: member}
 		s, err := head.array(unpacked, length, o)
 		s.parallel, s.release = false, unpacked.close
 		return s, err
 	}
 	s, err := head.array(inflate(member, length), length, o)
+	if err != nil {
+		return stored{}, err
+	}
 	s.parallel = false
-	return s, err
+	if sliced || head.length+s.fileBytes() < length { // reading will stop short of the checksum
+		s.data = checked{s.data, verify}
+	}
+	return s, nil
 }
 
 // inflate reads a member, compressed or not, and verifies its checksum before it hands out the last bytes.
@@ -105,30 +124,41 @@ func inflate(member *zip.File, left int64) *stream {
 	}}
 }
 
-// spool decompresses a member, on first use, into a temporary file that has no name.
+// spool decompresses a member on first use: into memory if it is small, or else into a temporary file that has no name.
 type spool struct {
 	member *zip.File
+	data   io.ReaderAt
 	file   *os.File
 	err    error
 }
 
 func (s *spool) ReadAt(p []byte, off int64) (int, error) {
-	if s.file == nil && s.err == nil {
-		s.err = s.fill()
+	if s.data == nil && s.err == nil {
+		s.data, s.err = s.unpack()
 	}
 	if s.err != nil {
-		return 0, fmt.Errorf("unpacking it to a temporary file: %w", s.err)
+		return 0, s.err
 	}
-	return s.file.ReadAt(p, off)
+	return s.data.ReadAt(p, off)
 }
 
-func (s *spool) fill() error {
+func (s *spool) unpack() (io.ReaderAt, error) {
 	r, err := s.member.Open()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer r.Close()
-	if s.file, err = os.CreateTemp("", "clbatch-npz-"); err != nil {
+	if s.member.UncompressedSize64 <= uint64(bandBytes) {
+		data, err := io.ReadAll(r)
+		return bytes.NewReader(data), err
+	}
+	err = s.fillFile(r)
+	return s.file, named("unpacking it to a temporary file", err)
+}
+
+func (s *spool) fillFile(r io.Reader) (err error) {
+	s.file, err = os.CreateTemp("", "clbatch-npz-")
+	if err != nil {
 		return err
 	}
 	if err := os.Remove(s.file.Name()); err != nil {
@@ -142,4 +172,5 @@ func (s *spool) close() {
 	if s.file != nil {
 		s.file.Close()
 	}
+	s.data, s.err = nil, os.ErrClosed
 }
