@@ -14,7 +14,7 @@ import (
 func python(t testing.TB, action, dir string) []byte {
 	t.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.Command("/usr/bin/python3", "testdata/interop.py", action, dir)
+	cmd := exec.Command("/usr/bin/python3", "-B", "testdata/interop.py", action, dir)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -25,6 +25,7 @@ func python(t testing.TB, action, dir string) []byte {
 
 type foreignFile struct {
 	Name, Member, Type, Refused string
+	Since                       int
 	Tolerance                   float64
 	data, want                  []byte
 }
@@ -87,6 +88,20 @@ func TestReadsWhatPythonWrites(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestOnlyFilesThatAreReadDifferentlyAreRevised(t *testing.T) {
+	for _, f := range foreignFiles(t) {
+		if f.Refused != "" || f.Type != "" {
+			continue
+		}
+		r, err := Open(bytes.NewReader(f.data), int64(len(f.data)), f.Name, ReadOptions{Member: f.Member})
+		check(t, err)
+		r.Close()
+		if r.Since != f.Since || r.Since > 0 && !MayBeRevised(f.Name) {
+			t.Errorf("%s: Since is %d, want %d, in a format that may be revised", f.Name, r.Since, f.Since)
+		}
 	}
 }
 

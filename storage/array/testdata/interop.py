@@ -3,38 +3,15 @@
 write DIR: saves files in many forms, and prints a JSON list of what each must read as.
 check DIR: loads each file NAME there and compares it with NAME.want.npy.
 """
-import io
 import json
 import sys
-from pathlib import Path
+import zipfile
 
 import numpy as np
+import series
 import tifffile
+from cases import TYPES, cases, folder, random, reads, refused, rng
 from PIL import Image
-
-folder = Path(sys.argv[2])
-rng = np.random.default_rng(1)
-cases = []
-TYPES = "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()
-
-
-def random(code, *shape):
-    if np.dtype(code).kind == "f":
-        return np.asarray(rng.normal(0, 100, shape)).astype(code)
-    info = np.iinfo(code)
-    return rng.integers(info.min, info.max, shape, code, endpoint=True)
-
-
-def reads(name, want, **keys):
-    """Notes the case, and returns the path to save it at."""
-    np.save(folder / f"{name}.want.npy", want.astype(want.dtype.newbyteorder("<"), order="C", copy=False))
-    cases.append({"Name": name, **keys})
-    return folder / name
-
-
-def refused(name, message):
-    cases.append({"Name": name, "Refused": message})
-    return folder / name
 
 
 def write_numpy():
@@ -74,6 +51,16 @@ def write_numpy():
         save(reads(f"{save.__name__}-fortran.npz", big.T), big.astype(">u2").T)
         save(reads(f"{save.__name__}-small-fortran.npz", x.T), x.T)
         save(refused(f"{save.__name__}-two.npz", '"a", "b"'), a=x, b=x)
+    with open(refused("appended.npy", "several arrays"), "wb") as f:
+        np.save(f, x)
+        np.save(f, x)
+    with open(reads("padded.npy", x), "wb") as f:
+        np.save(f, x)
+        f.write(bytes(100))
+    np.savez(reads("updated.npz", -x, Member="a", Since=2), a=x, b=big)
+    with zipfile.ZipFile(folder / "updated.npz", "a") as archive, archive.open("a.npy", "w") as f:
+        np.save(f, -x)
+    np.testing.assert_array_equal(np.load(folder / "updated.npz")["a"], -x)
     np.savetxt(reads("savetxt.txt", x, Type="f32"), x, header="a title")
     np.savetxt(reads("savetxt.csv", big, Type="u16"), big, delimiter=",")
 
@@ -94,10 +81,20 @@ def write_pictures():
                                append_images=[Image.fromarray(~gray)])
     Image.fromarray(gray).save(reads("gray.pgm", gray))
     Image.fromarray(deep.astype("i4")).save(reads("gray16.pgm", deep))
-    for name, code, data in [("plain", "u1", b"P2\n# remark\n3 2 255\n0 1 2\n253 254 255"),
-                             ("ten-bits", "u2", b"P5 2 2 1023\n\0\0\0\1\2\0\3\xff"),
-                             ("six", "u1", b"P5 7 1 6\n\0\1\2\3\4\5\6")]:
-        reads(f"{name}.pgm", np.array(Image.open(io.BytesIO(data))).astype(code)).write_bytes(data)
+    for name, code, want, since, data in [
+            ("plain", "u1", [[0, 1, 2], [253, 254, 255]], 0, b"P2\n# remark\n3 2 255\n0 1 2\n253 254 255"),
+            ("plain-twelve-bits", "u2", [[4095, 7]], 2, b"P2 2 1 4095 4095 7\r\n"),
+            ("ten-bits", "u2", [[0, 1], [512, 1023]], 2, b"P5 2 2 1023\n\0\0\0\1\2\0\3\xff"),
+            ("six", "u1", [range(7)], 2, b"P5 7 1 6\n\0\1\2\3\4\5\6"),
+            ("last-line-ended", "u1", [[10]], 0, b"P5 1 1 255\n\n\n")]:
+        reads(f"{name}.pgm", np.array(want, code), Since=since).write_bytes(data)
+    for name, message, data in [("swapped", "the value 65295", b"P5 1 1 4095\n\xff\x0f"),
+                                ("plain-over", "the value 256", b"P2 1 1 255 256"),
+                                ("text-mode", "CR LF", b"P5\r\n2 1\r\n255\r\nab"),
+                                ("two", "several pictures", b"P5 1 1 255\na\nP5 1 1 255\nb"),
+                                ("plain-two", "goes on after", b"P2 1 1 255 1\nP2 1 1 255 2"),
+                                ("deeper", "needs only 2", b"P5 2 1 255\nabcd")]:
+        refused(f"{name}.pgm", message).write_bytes(data)
     photo = Image.fromarray(rgb).resize((75, 53), Image.NEAREST)
     for name, image, keys in [("gray", photo.convert("L"), {}), ("444", photo, {"subsampling": 0}),
                               ("422", photo, {"subsampling": 1}), ("420", photo, {"subsampling": 2}),
@@ -143,8 +140,13 @@ def write_tiffs():
         f.write(x[0, :2, :2], subfiletype=1)
         f.write(x[0])
     with tifffile.TiffWriter(refused("mixed.tif", "page 2 has 2 by 2")) as f:
-        f.write(x[0])
-        f.write(x[0, :2, :2])
+        f.write(x[0], metadata=None)
+        f.write(x[0, :2, :2], metadata=None)
+    noise = random("u1", 600, 256)
+    tifffile.imwrite(reads("one-strip.tif", noise), noise, compression="zlib", compressionargs={"level": 0},
+                     rowsperstrip=600)
+    tifffile.imwrite(reads("one-tile.tif", noise), noise, compression="zlib", compressionargs={"level": 0},
+                     tile=(1024, 256))
     tifffile.imwrite(refused("complex.tif", "complex"), x.astype("c8"))
     tifffile.imwrite(refused("bits.tif", "1-bit"), x > 9)
     tifffile.imwrite(refused("lzma.tif", "LZMA"), x, compression="lzma")
@@ -173,6 +175,7 @@ if sys.argv[1] == "write":
     write_numpy()
     write_pictures()
     write_tiffs()
+    series.write()
     print(json.dumps(cases))
 else:
     wants = list(folder.glob("*.want.npy"))
