@@ -144,7 +144,7 @@ func (g planeGrid) index(d tiffData) (int64, error) {
 	index, stride := int64(0), int64(1)
 	for _, axis := range g.order {
 		if first[axis] < 0 || first[axis] >= g.sizes[axis] {
-			return 0, fmt.Errorf("First%c is %d, and that axis has %d planes", axis, first[axis], g.sizes[axis])
+			return 0, fmt.Errorf("a First%c is %d, and that axis has %d planes", axis, first[axis], g.sizes[axis])
 		}
 		index += first[axis] * stride
 		stride *= g.sizes[axis]
