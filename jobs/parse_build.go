@@ -1,8 +1,8 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 
@@ -11,14 +11,7 @@ import (
 )
 
 var (
-	macroName     = regexp.MustCompile(`^[A-Za-z_]\w*(\([\w ,.]*\))?$`)
-	includeOption = regexp.MustCompile(`(?:^|\s)-I\s*("[^"]*"|'[^']*'|\S+)`)
-	defineOption  = regexp.MustCompile(`(?:^|\s)-D\s*(\w+)=(\S+)`)
-
-	// Compilers have too many options that read files to list them, so the harmless ones are listed.
-	harmlessOption = regexp.MustCompile(`^-([DU][A-Za-z_].*|(cl|nv|ffp)-[\w.=+,-]+|w|g|O\w*|W[\w=-]+|[fm][\w-]+)$`)
-	readingOption  = regexp.MustCompile(`^-(fprofile|fmodule|fplugin|fauto-profile|mllvm|mlink|main-file)`)
-
+	macroName    = regexp.MustCompile(`^[A-Za-z_]\w*(\([\w ,.]*\))?$`)
 	nonFiniteInC = map[string]string{"inf": "INFINITY", "-inf": "(-INFINITY)", "nan": "NAN"}
 )
 
@@ -30,9 +23,7 @@ func (p *parser) parseDefines(t *strict.Table) {
 		value := t.Value(name)
 		text, isText := value.(string)
 		if n, ok := number(value); ok {
-			if text = n.String(); nonFiniteInC[text] != "" {
-				text = nonFiniteInC[text]
-			}
+			text = cmp.Or(nonFiniteInC[n.String()], n.String())
 		} else if !isText {
 			t.Mismatch(name, "a number, or text in quotes", value)
 		}
@@ -41,15 +32,7 @@ func (p *parser) parseDefines(t *strict.Table) {
 	}
 }
 
-// checkMacro keeps a macro's value on its own line, so that it cannot add or hide code.
-func checkMacro(value string) error {
-	end := strings.TrimSpace(value)
-	if strings.ContainsAny(value, "\n\r\x00") || strings.HasSuffix(end, `\`) || strings.HasSuffix(end, "??/") ||
-		strings.LastIndex(value, "/*") > strings.LastIndex(value, "*/") {
-		return fmt.Errorf("%q does not stay on one line; put longer macros in the source", value)
-	}
-	return nil
-}
+func (d Define) line(value string) string { return "#define " + d.Name + " " + value + "\n" }
 
 // defines returns a task's #define lines.
 func (j *Job) defines(scope *Scope) (string, error) {
@@ -62,18 +45,15 @@ func (j *Job) defines(scope *Scope) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("defines: %s: %w", d.Name, err)
 		}
-		lines.WriteString("#define " + d.Name + " " + value + "\n")
+		lines.WriteString(d.line(value))
 	}
 	return lines.String(), nil
 }
 
-// parseOptions returns the folders that -I options name, which the compiler never sees.
-func (p *parser) parseOptions(t *strict.Table) (folders []string) {
-	text := strings.Join(t.Strings("options"), " ")
-	for _, match := range includeOption.FindAllStringSubmatch(text, -1) {
-		folders = append(folders, strings.Trim(match[1], `"'`))
-	}
-	if text = strings.TrimSpace(includeOption.ReplaceAllString(text, "")); text == "" {
+// parseOptions returns the folders that -I options name.
+func (p *parser) parseOptions(t *strict.Table) []string {
+	folders, text := cutFolders(strings.Join(t.Strings("options"), " "))
+	if text == "" {
 		return folders
 	}
 	p.job.Options = p.template(t, "options", text)
@@ -83,69 +63,48 @@ func (p *parser) parseOptions(t *strict.Table) (folders []string) {
 	return folders
 }
 
-func checkOptions(options string) error {
-	words := strings.Fields(options)
-	for i := 0; i < len(words); i++ {
-		word := words[i]
-		if (word == "-D" || word == "-U") && i+1 < len(words) {
-			i++
-			word += words[i]
+// fixedText fills in the parts of a template that are the same for all tasks, and marks the others.
+func (j *Job) fixedText(t *expr.Template) string {
+	if t == nil {
+		return ""
+	}
+	plain := t.Plain()
+	text := []byte(plain[0])
+	for i, part := range t.Parts() {
+		value, err := j.scopeBeforeInputs(nil).Eval(part)
+		if err != nil || len(text) > expr.MaxText {
+			value = expr.Text(Varying)
 		}
-		if strings.Count(word, `"`)%2 != 0 || strings.ContainsRune(word, 0) {
-			return fmt.Errorf("drivers split %q in different ways; put it in defines", options)
-		}
-		if !harmlessOption.MatchString(word) || readingOption.MatchString(word) {
-			return fmt.Errorf("%q is refused, as the compiler must not read files itself; use source, include or #include "+
-				"(allowed: -D, -U, -cl-…, -nv-…, -w, -W…, -g, -O…, and -f… and -m… switches)", word)
-		}
+		text = append(value.Append(text), plain[i+1]...)
 	}
-	return nil
-}
-
-// fixedMacros returns the macros from defines and options that are the same for all tasks.
-func (j *Job) fixedMacros() map[string]string {
-	macros := map[string]string{}
-	text := func(t *expr.Template) string {
-		s, _ := j.scopeBeforeInputs(nil).Text(t) // one that varies is left empty
-		return s
-	}
-	for _, match := range defineOption.FindAllStringSubmatch(text(j.Options), -1) {
-		macros[match[1]] = match[2]
-	}
-	for _, d := range j.Defines {
-		macros[d.Name] = text(d.Value)
-	}
-	return macros
+	return string(text)
 }
 
 func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
 	j := p.job
-	x := newExpander(j.files, j.fixedMacros())
+	var defines strings.Builder
+	for _, d := range j.Defines {
+		defines.WriteString(d.line(j.fixedText(d.Value)))
+	}
+	x := newExpander(j.files, j.fixedText(j.Options), defines.String())
 	for _, text := range limited(t.Within("include", nil), append(t.Strings("include"), optionFolders...), maxSources) {
-		folder := j.files.abs(p.fixedPath(t, "include", text))
-		if t.Check("include", j.files.allow(folder)); t.Err() != nil {
-			return
+		if name := p.fixedPath(t, "include", text); t.Err() == nil {
+			t.Check("include", x.addFolder(j.Dir, name))
 		}
-		if info, err := os.Stat(folder); err != nil {
-			t.Check("include", err)
-		} else if !info.IsDir() {
-			t.Failf("include", "%s is not a folder; a file goes in source", folder)
-		}
-		x.folders = append(x.folders, folder)
 	}
 	sources, code := limited(t.Within("source", nil), t.Strings("source"), maxSources), t.String("code")
 	if len(sources) == 0 && code == "" {
 		t.Failf("", "give its OpenCL C in source (files) or code (inline)")
 	}
 	for _, text := range sources {
-		if path := j.files.abs(p.fixedPath(t, "source", text)); t.Err() == nil {
-			t.Check("source", x.addFile(path))
+		if name := p.fixedPath(t, "source", text); t.Err() == nil {
+			t.Check("source", x.addFile(j.Dir, name))
 		}
 	}
 	if code != "" && t.Err() == nil {
-		t.Check("code", x.addCode(j.File, code, t.Lines("code")))
+		t.Check("code", x.addCode(j.Dir, j.File, code, t.Lines("code")))
 	}
-	j.Source = Source{x.text.String(), x.spans}
+	j.Source = x.source()
 }
 
 // SourceFiles lists the sources and included files that were read.

@@ -117,13 +117,11 @@ func (r *resolver) resolve() (err error) {
 	if t.Defines, err = j.defines(&r.scope); err != nil {
 		return err
 	}
-	if t.Options, err = r.scope.Text(j.Options); err == nil && t.Options != "" {
-		err = checkOptions(t.Options)
-	}
+	t.Options, err = r.scope.Text(j.Options)
 	if err != nil {
 		return fmt.Errorf("options: %w", err)
 	}
-	return nil
+	return j.Source.CheckTask(t.Options, t.Defines)
 }
 
 func (r *resolver) resolveOutput(b int) (err error) {

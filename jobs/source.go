@@ -6,6 +6,8 @@ import "sort"
 type Source struct {
 	Text  string
 	Spans []Span // in order of Start
+
+	premises *premises // nil if all tasks have the same options and defines; only planning needs it
 }
 
 // Span says where the lines of Source.Text came from, from line Start until the next span.

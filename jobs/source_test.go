@@ -27,7 +27,7 @@ func where(s Source, word string) string {
 func TestLinesLeadBackToTheUsersFiles(t *testing.T) {
 	p := newProject(t)
 	p.put("a.cl", "\ufeffONE\r\n # include \\\r\n\"my headers/h.h\" /* a\r\nb */\r\nTWO")
-	p.put("my headers/h.h", "\ufeff#pragma once\n#include <near.h>\nTHREE\n#include \"far.h\"")
+	p.put("my headers/h.h", "\ufeff#pragma once\n#include \"near.h\"\nTHREE\n#include \"far.h\"")
 	p.put("my headers/near.h", "FOUR \\")
 	p.put("lib/near.h", "WRONG")
 	p.put("other lib/far.h", "\n\nFIVE\n")
