@@ -26,6 +26,7 @@ type axis struct {
 	glob   *glob
 	follow bool
 	paths  []string // what it matched; each plan fills in its own copy of the axis
+	folder string   // one of the folders, if it matched nothing else
 }
 
 func (p *parser) parseEach(t *strict.Table) {

@@ -122,7 +122,8 @@ func realPath(path string) string {
 			resolved = next
 			continue
 		}
-		if links++; filepath.IsAbs(target) {
+		links++
+		if filepath.IsAbs(target) {
 			resolved = "/"
 		}
 		path = target + "/" + path

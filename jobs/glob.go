@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -15,8 +17,7 @@ import (
 	"clbatch/jobs/expr"
 )
 
-// glob is a pattern for files. As in a shell, wildcards pass over names that start with a dot,
-// and ** does not follow links to folders.
+// glob is a pattern for files. As in a shell, wildcards pass over names that start with a dot.
 type glob struct {
 	files   *files
 	text    string
@@ -48,11 +49,11 @@ func Glob(dir, pattern string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths, _, err := g.match()
-	for i, path := range paths {
-		paths[i] = g.files.abs(path)
+	found, err := g.match()
+	for i, path := range found.paths {
+		found.paths[i] = g.files.abs(path)
 	}
-	return paths, err
+	return found.paths, err
 }
 
 // value makes an each value of a match. For a job in another folder, the path is made to hold from there.
@@ -68,25 +69,37 @@ func (g *glob) value(path string, f *files) expr.Value {
 	return expr.Path(path, len(path)-rest)
 }
 
-// match returns the matching files in natural order, and again those of them that are symbolic links.
-// It asks the file system only for the lists of folders, and about links.
-func (g *glob) match() (paths, links []string, err error) {
+// matches is what a glob found.
+type matches struct {
+	paths  []string // the files, in natural order
+	links  []string // those that are symbolic links, or that ** reached through one
+	folder string   // the first folder that it matches, if any
+}
+
+// match asks the file system only for the lists of folders, and about links.
+func (g *glob) match() (matches, error) {
 	if err := g.files.allow(g.dir); err != nil {
-		return nil, nil, err
+		return matches{}, err
 	}
 	w := globWalk{glob: g, parts: strings.Split(g.pattern, "/"), visited: map[globVisit]bool{}}
 	if err := w.visit(g.start, 0); err != nil {
-		return nil, nil, err
+		return matches{}, err
+	}
+	if err := w.followLinks(); err != nil {
+		return matches{}, err
 	}
 	sortInParallel(w.paths, naturalOrder)
-	return w.paths, w.links, nil
+	return w.matches, nil
 }
 
 type globWalk struct {
 	*glob
-	parts        []string
-	visited      map[globVisit]bool // two ** can reach a folder in many ways
-	paths, links []string
+	matches
+	parts   []string
+	visited map[globVisit]bool // two ** can reach a folder in many ways
+
+	linked    []globVisit // the links to folders that ** has yet to follow
+	following bool        // visited has real paths
 }
 
 type globVisit struct {
@@ -94,11 +107,55 @@ type globVisit struct {
 	part   int
 }
 
-func (w *globWalk) visit(folder string, part int) error {
-	if w.visited[globVisit{folder, part}] {
+// followLinks comes after the real folders, so that a link such as latest -> day3 brings no file twice.
+func (w *globWalk) followLinks() error {
+	if len(w.linked) == 0 {
 		return nil
 	}
-	w.visited[globVisit{folder, part}] = true
+	w.following = true
+	for _, v := range slices.Collect(maps.Keys(w.visited)) {
+		w.visited[globVisit{realPath(w.files.abs(v.folder)), v.part}] = true
+	}
+	for len(w.linked) > 0 {
+		links := w.linked
+		w.linked = nil
+		slices.SortFunc(links, func(a, b globVisit) int { return cmp.Or(naturalOrder(a.folder, b.folder), a.part-b.part) })
+		for _, link := range links {
+			if err := w.visit(link.folder+"/", link.part); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// noteLink keeps a link that ** has met, if it leads to a folder and not back up.
+func (w *globWalk) noteLink(folder, name string, part int) error {
+	path := w.files.abs(folder + name)
+	if err := w.files.allow(path); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return nil
+	}
+	target := realPath(path)
+	_, aboveLink := below(target, realPath(filepath.Dir(path)))
+	_, aboveStart := below(target, realPath(w.dir))
+	if !aboveLink && !aboveStart {
+		w.linked = append(w.linked, globVisit{folder + name, part})
+	}
+	return nil
+}
+
+func (w *globWalk) visit(folder string, part int) error {
+	visit := globVisit{folder, part}
+	if w.following {
+		visit.folder = realPath(w.files.abs(folder))
+	}
+	if w.visited[visit] {
+		return nil
+	}
+	w.visited[visit] = true
 	entries, err := readFolder(w.files.abs(folder))
 	if err != nil {
 		return err
@@ -112,6 +169,8 @@ func (w *globWalk) visit(folder string, part int) error {
 		case name[0] == '.' && !strings.HasPrefix(pattern, "."):
 		case pattern == "**" && entries[i].IsDir():
 			err = w.visit(folder+name+"/", part)
+		case pattern == "**" && entries[i].Type()&fs.ModeSymlink != 0:
+			err = w.noteLink(folder, name, part)
 		case pattern != "**" && doublestar.MatchUnvalidated(pattern, name):
 			err = w.take(folder+name, entries[i].Type(), part)
 		}
@@ -133,8 +192,13 @@ func (w *globWalk) take(path string, kind fs.FileMode, part int) error {
 	switch last := part == len(w.parts)-1; {
 	case !last && kind.IsDir():
 		return w.visit(path+"/", part+1)
+	case last && kind.IsDir():
+		if w.folder == "" || naturalOrder(path, w.folder) < 0 {
+			w.folder = path
+		}
 	case last && kind.IsRegular():
-		if w.paths = append(w.paths, path); linked {
+		w.paths = append(w.paths, path)
+		if linked || w.following {
 			w.links = append(w.links, path)
 		}
 		if len(w.paths) > MaxTasks {
@@ -154,50 +218,6 @@ func readFolder(path string) ([]fs.DirEntry, error) {
 	}
 	defer folder.Close()
 	return folder.ReadDir(-1)
-}
-
-// naturalOrder compares runs of digits by their value, so that f2 comes before f10.
-func naturalOrder(a, b string) int {
-	common := 0
-	for common < len(a) && common < len(b) && a[common] == b[common] {
-		common++
-	}
-	for common > 0 && isDigit(a[common-1]) {
-		common--
-	}
-	x, y := a[common:], b[common:]
-	for x != "" && y != "" {
-		order := cmp.Compare(x[0], y[0])
-		if isDigit(x[0]) && isDigit(y[0]) {
-			var m, n string
-			m, x = cutNumber(x)
-			n, y = cutNumber(y)
-			if order = cmp.Compare(len(m), len(n)); order == 0 {
-				order = strings.Compare(m, n)
-			}
-		} else {
-			x, y = x[1:], y[1:]
-		}
-		if order != 0 {
-			return order
-		}
-	}
-	return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(a, b))
-}
-
-func isDigit(c byte) bool { return c-'0' <= 9 }
-
-// cutNumber splits off the leading digits, without their leading zeros.
-func cutNumber(s string) (digits, rest string) {
-	start := 0
-	for start < len(s) && s[start] == '0' {
-		start++
-	}
-	end := start
-	for end < len(s) && isDigit(s[end]) {
-		end++
-	}
-	return s[start:end], s[end:]
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)

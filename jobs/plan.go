@@ -31,7 +31,8 @@ func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if list, err = upstreamFirst(list); err != nil {
+	list, err = upstreamFirst(list)
+	if err != nil {
 		return nil, err
 	}
 	p := &Plan{}
@@ -41,10 +42,12 @@ func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
 		if err := s.expand(index, o); err != nil {
 			return nil, err
 		}
-		if tasks += s.Len; tasks > maxPlanTasks {
+		tasks += s.Len
+		if tasks > maxPlanTasks {
 			return nil, j.errorf("with it, the jobs have more tasks than the limit of %d; run them apart", maxPlanTasks)
 		}
-		p.Sweeps, index[j.Name] = append(p.Sweeps, s), i
+		p.Sweeps = append(p.Sweeps, s)
+		index[j.Name] = i
 	}
 	if err := p.checkPaths(); err != nil {
 		return nil, err
@@ -53,16 +56,22 @@ func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
 	for _, s := range p.Sweeps {
 		for _, a := range s.axes {
 			if a.length == 0 && !a.follow {
-				return nil, s.Job.errorf("each: %s: %w", a.name, noMatch{a.glob})
+				return nil, s.Job.errorf("each: %s: %w", a.name, noMatch{a.glob, a.folder})
 			}
 		}
 	}
 	return p, nil
 }
 
-type noMatch struct{ glob *glob }
+type noMatch struct {
+	glob   *glob
+	folder string
+}
 
 func (e noMatch) Error() string {
+	if e.folder != "" && !strings.HasSuffix(e.glob.text, "**") {
+		return fmt.Sprintf("the glob %q matches no file, only folders such as %s; add /* to it for the files in them", e.glob.text, e.folder)
+	}
 	return fmt.Sprintf("the glob %q matches no file in %s", e.glob.text, e.glob.dir)
 }
 
@@ -167,17 +176,22 @@ func (s *Sweep) connect(buffer, sweep int) error {
 	return s.join(sweep)
 }
 
-func (s *Sweep) addAxis(a axis, o PlanOptions) (err error) {
+func (s *Sweep) addAxis(a axis, o PlanOptions) error {
 	if a.glob != nil {
-		var links []string
-		if a.paths, links, err = a.glob.match(); err != nil {
+		found, err := a.glob.match()
+		if err != nil {
 			return err
 		}
-		s.links = append(s.links, links...)
+		a.paths = found.paths
+		if len(found.paths) == 0 {
+			a.folder = found.folder
+		}
+		s.links = append(s.links, found.links...)
 		if a.follow && o.Ready != nil {
 			a.paths = slices.DeleteFunc(a.paths, func(path string) bool { return !o.Ready(s.Job.files.abs(path)) })
 		}
-		a.length, a.follow = len(a.paths), a.follow && o.Following
+		a.length = len(a.paths)
+		a.follow = a.follow && o.Following
 		s.Follows = s.Follows || a.follow
 	}
 	s.axes = append(s.axes, &a)

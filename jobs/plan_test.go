@@ -47,6 +47,34 @@ func TestGlobs(t *testing.T) {
 	}
 }
 
+func TestGlobsFollowLinksToEachFolderOnce(t *testing.T) {
+	p := newProject(t)
+	for _, name := range []string{"in/day1/a.npy", "disk/day2/b.npy", "disk/day3/c.npy", "other.npy"} {
+		p.put(name, "")
+	}
+	for link, target := range map[string]string{
+		"in/all-latest": "day1", "in/day2": "../disk/day2", "in/day2-again": "../disk/day2", "in/up": "..", "in/gone": "nowhere",
+		"disk/day2/next": "../day3", "disk/day3/back": "../day2",
+	} {
+		p.must(os.Symlink(target, p.path(link)))
+	}
+	text := job("a", "each.f.glob = 'in/**/*.npy'")
+	p.same(names(p.last(text)), "[a[f=in/day1/a.npy] a[f=in/day2/b.npy] a[f=in/day2/next/c.npy]]")
+	p.options.Roots = []string{p.path("in")}
+	_, err := p.tryPlan(text)
+	p.refused(err, "may read")
+}
+
+func TestAGlobOfOnlyFolders(t *testing.T) {
+	p := newProject(t)
+	p.put("in/day10/a.npy", "")
+	p.put("in/day9/a.npy", "")
+	for _, pattern := range []string{"in/*", "in/day*/", "in/day9"} {
+		_, err := p.tryPlan(job("a", fmt.Sprintf("each.f.glob = %q", pattern)))
+		p.refused(err, "only folders such as in/day9", "add /*")
+	}
+}
+
 func TestNaturalOrderInParallel(t *testing.T) {
 	var want []string
 	for i := range 5 * leastShare {
