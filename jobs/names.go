@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,11 +24,12 @@ type reference struct {
 	context
 	place string
 	uses  []expr.Use
+	hint  string // added to a message about them
 }
 
 func (p *parser) refer(t *strict.Table, key string, uses []expr.Use) {
 	if len(uses) > 0 {
-		p.job.references = append(p.job.references, reference{p.at, t.Place(key), uses})
+		p.job.references = append(p.job.references, reference{context: p.at, place: t.Place(key), uses: uses})
 	}
 }
 
@@ -127,7 +129,8 @@ func (j *Job) checkCycles() error {
 		return names
 	})
 	if cycle != "" {
-		return fmt.Errorf("vars and buffers are defined in a cycle: %s; give one of them a value of its own", cycle)
+		advice := cmp.Or(j.quotingHint(strings.Split(cycle, " -> ")...), "; give one of them a value of its own")
+		return fmt.Errorf("vars and buffers are defined in a cycle: %s%s", cycle, advice)
 	}
 	return nil
 }
@@ -149,7 +152,9 @@ func dependenciesFirst(names []string, needs func(string) []string) (order []str
 		if slices.ContainsFunc(needs(name), failsAt) {
 			return true
 		}
-		path, order, done[name] = path[:len(path)-1], append(order, name), true
+		path = path[:len(path)-1]
+		order = append(order, name)
+		done[name] = true
 		return false
 	}
 	if slices.ContainsFunc(names, failsAt) {
@@ -169,7 +174,7 @@ func (s *Sweep) checkNames() error {
 	for _, r := range s.Job.references {
 		for _, use := range r.uses {
 			if err := s.checkUse(r, use); err != nil {
-				return fmt.Errorf("%s: %w", r.place, err)
+				return fmt.Errorf("%s: %w%s", r.place, err, r.hint)
 			}
 		}
 	}

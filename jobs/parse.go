@@ -63,7 +63,8 @@ func parseJobFile(path string, text []byte, o Options) ([]*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if top.Allow("job"); top.Err() != nil {
+	top.Allow("job")
+	if top.Err() != nil {
 		return nil, fmt.Errorf("%w; a job file holds only [[job]] tables, and settings belong in the config", top.Err())
 	}
 	list, err := parseJobs(path, top, o)
@@ -86,7 +87,8 @@ func parseJobs(path string, top *strict.Table, o Options) (list []*Job, err erro
 		p := parser{job: &Job{File: path, Dir: dir, files: newFiles(dir, o.Roots)}}
 		p.parseJob(tables[i], o)
 		list = append(list, p.job)
-		if size += len(p.job.Source.Text); size > maxAllSources {
+		size += len(p.job.Source.Text)
+		if size > maxAllSources {
 			top.Failf("", "the sources of its jobs come to more than the limit of %d MiB", maxAllSources>>20)
 		}
 	}
@@ -144,7 +146,8 @@ var (
 func (p *parser) parseJob(t *strict.Table, o Options) {
 	j := p.job
 	// The name outlives the job in reports, and must not keep the whole file in memory.
-	if j.Name = strings.Clone(t.String("name")); j.Name != "" {
+	j.Name = strings.Clone(t.String("name"))
+	if j.Name != "" {
 		t = t.Called(j.place())
 	}
 	t.Allow("name", "source", "code", "include", "defines", "options", "vars", "each", "buffers", "step",
@@ -169,7 +172,8 @@ func (p *parser) parseJob(t *strict.Table, o Options) {
 		return
 	}
 	// What follows evaluates vars, which must not go round in a circle.
-	if t.Check("", j.checkCycles()); t.Err() != nil {
+	t.Check("", j.checkCycles())
+	if t.Err() != nil {
 		return
 	}
 	p.parseEach(t.Table("each"))
@@ -202,17 +206,6 @@ func limited(t *strict.Table, names []string, limit int) []string {
 		return nil
 	}
 	return names
-}
-
-func (p *parser) parseVars(t *strict.Table, set map[string]string) {
-	for _, name := range limited(t, t.Keys(), maxVars) {
-		p.declare(t, name)
-		from, value := t, t.Value(name)
-		if text, ok := set[name]; ok {
-			from, value = t.Called(p.job.place()+": --set"), text
-		}
-		p.job.Vars = append(p.job.Vars, Assignment{name, p.numberOrList(from, name, value)})
-	}
 }
 
 // expression reads what stands in a number's place. It is nil only for an absent key or a mistake.
@@ -328,6 +321,6 @@ func (p *parser) fixedPath(t *strict.Table, key, text string) string {
 func (p *parser) checkFixed(t *strict.Table, key string, uses []expr.Use) {
 	if name := p.job.firstUnfixed(uses); name != "" {
 		t.Failf(key, "only vars that are the same for every task can be used here, and %q is not one%s",
-			name, Nearest(name, p.job.varNames()))
+			name, cmp.Or(p.job.quotingHint(name), Nearest(name, p.job.varNames())))
 	}
 }

@@ -201,6 +201,17 @@ func TestSet(t *testing.T) {
 	p.refused(err, "--set: count")
 }
 
+func TestSetWithBareText(t *testing.T) {
+	p := newProject(t)
+	for _, use := range []string{"buffers.in.read = '{path}'", "each.f.glob = '{path}'", "defines.P = '{path}'"} {
+		for value, quoted := range map[string]string{"fast": "fast", "a/b.npy": "a/b.npy", "in/b.npy": "in/b.npy", "/my $x.npy": `/my \$x.npy`} {
+			p.options.Set = map[string]string{"path": value}
+			_, err := p.tryPlan(job("a", `vars.path = "'x.npy'"`, use))
+			p.refused(err, `--set "path='`+quoted+`'"`)
+		}
+	}
+}
+
 func FuzzJobFile(f *testing.F) {
 	f.Add(everything)
 	f.Add(diamond)
