@@ -124,7 +124,8 @@ func TestTheTextIsWhatGCCWouldTakeOrIsRefused(t *testing.T) {
 		if strings.Contains(refusal, "#error") {
 			continue
 		}
-		want, failure := preprocess(dir, defines+"#include \"main.cl\"\n", options+" -Ilib")
+		// The empty last folder keeps gcc 12 from failing on a __has_include_next in lib.
+		want, failure := preprocess(dir, defines+"#include \"main.cl\"\n", options+" -Ilib -Isub/deep")
 		if got != want || refusal != "" || failure != "" {
 			t.Fatalf("seed %d, with %s\n%s\ngot  %s %s\nwant %s %s\n%q\n%s", seed, options, defines, got, refusal, want, failure, files, s.Text)
 		}
