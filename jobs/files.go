@@ -80,6 +80,13 @@ func (f *files) open(path string) (fileid.File, fileid.ID, error) {
 	return file, id, err
 }
 
+// sourceFiles is files as a source.Files.
+type sourceFiles struct{ *files }
+
+func (f sourceFiles) Allow(path string) error                          { return f.allow(path) }
+func (f sourceFiles) Open(path string) (fileid.File, fileid.ID, error) { return f.open(path) }
+func (sourceFiles) RealPath(path string) string                        { return realPath(path) }
+
 // identify gives the ID of a file that the job may read. A worker reads no file with another ID,
 // so the roots hold there too.
 func (f *files) identify(path string) (fileid.ID, error) {

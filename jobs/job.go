@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"clbatch/jobs/expr"
+	"clbatch/jobs/source"
 	"clbatch/storage/array"
 )
 
@@ -15,7 +16,7 @@ type Job struct {
 	Name     string
 	File     string // the job file, for messages
 	Dir      string // where relative paths start
-	Source   Source
+	Source   source.Source
 	Defines  []Define
 	Options  *expr.Template
 	Vars     []Assignment

@@ -1,22 +1,19 @@
 package jobs
 
-// The limits on job files, besides those of packages strict and expr. docs/job-files.md lists them all.
+// The limits on job files, besides those of packages strict, expr and source. docs/job-files.md lists them all.
 const (
 	MaxTasks = 10_000_000 // in one job
 
-	maxPlanTasks    = 50_000_000
-	maxJobs         = 1000 // in one file
-	maxNameLength   = 100
-	maxAxes         = 64
-	maxVars         = 1024
-	maxBuffers      = 256
-	maxSteps        = 10_000
-	maxLoopDepth    = 16
-	maxValueDepth   = 8 // of lists and tables in each
-	maxRetries      = 1000
-	maxSourceSize   = 16 << 20
-	maxAllSources   = 256 << 20 // of the jobs of one file
-	maxSources      = 1024      // and as many include folders
-	maxIncludes     = 10_000
-	maxIncludeDepth = 64
+	maxPlanTasks  = 50_000_000
+	maxJobs       = 1000 // in one file
+	maxNameLength = 100
+	maxAxes       = 64
+	maxVars       = 1024
+	maxBuffers    = 256
+	maxSteps      = 10_000
+	maxLoopDepth  = 16
+	maxValueDepth = 8 // of lists and tables in each
+	maxRetries    = 1000
+	maxAllSources = 256 << 20 // of the jobs of one file
+	maxSources    = 1024      // and as many include folders
 )

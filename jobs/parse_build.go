@@ -8,6 +8,7 @@ import (
 
 	"clbatch/internal/strict"
 	"clbatch/jobs/expr"
+	"clbatch/jobs/source"
 )
 
 var (
@@ -27,7 +28,7 @@ func (p *parser) parseDefines(t *strict.Table) {
 		} else if !isText {
 			t.Mismatch(name, "a number, or text in quotes", value)
 		}
-		t.Check(name, checkMacro(text))
+		t.Check(name, source.CheckMacro(text))
 		p.job.Defines = append(p.job.Defines, Define{name, p.template(t, name, text)})
 	}
 }
@@ -40,7 +41,7 @@ func (j *Job) defines(scope *Scope) (string, error) {
 	for _, d := range j.Defines {
 		value, err := scope.Text(d.Value)
 		if err == nil {
-			err = checkMacro(value)
+			err = source.CheckMacro(value)
 		}
 		if err != nil {
 			return "", fmt.Errorf("defines: %s: %w", d.Name, err)
@@ -52,13 +53,13 @@ func (j *Job) defines(scope *Scope) (string, error) {
 
 // parseOptions returns the folders that -I options name.
 func (p *parser) parseOptions(t *strict.Table) []string {
-	folders, text := cutFolders(strings.Join(t.Strings("options"), " "))
+	folders, text := source.CutFolders(strings.Join(t.Strings("options"), " "))
 	if text == "" {
 		return folders
 	}
 	p.job.Options = p.template(t, "options", text)
 	if fixed, err := p.job.scopeBeforeInputs(nil).Text(p.job.Options); err == nil {
-		t.Check("options", checkOptions(fixed))
+		t.Check("options", source.CheckOptions(fixed))
 	}
 	return folders
 }
@@ -73,7 +74,7 @@ func (j *Job) fixedText(t *expr.Template) string {
 	for i, part := range t.Parts() {
 		value, err := j.scopeBeforeInputs(nil).Eval(part)
 		if err != nil || len(text) > expr.MaxText {
-			value = expr.Text(Varying)
+			value = expr.Text(source.Varying)
 		}
 		text = append(value.Append(text), plain[i+1]...)
 	}
@@ -86,10 +87,10 @@ func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
 	for _, d := range j.Defines {
 		defines.WriteString(d.line(j.fixedText(d.Value)))
 	}
-	x := newExpander(j.files, j.fixedText(j.Options), defines.String())
+	x := source.NewExpander(sourceFiles{j.files}, j.fixedText(j.Options), defines.String())
 	for _, text := range limited(t.Within("include", nil), append(t.Strings("include"), optionFolders...), maxSources) {
 		if name := p.fixedPath(t, "include", text); t.Err() == nil {
-			t.Check("include", x.addFolder(j.Dir, name))
+			t.Check("include", x.AddFolder(j.Dir, name))
 		}
 	}
 	sources, code := limited(t.Within("source", nil), t.Strings("source"), maxSources), t.String("code")
@@ -98,13 +99,14 @@ func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
 	}
 	for _, text := range sources {
 		if name := p.fixedPath(t, "source", text); t.Err() == nil {
-			t.Check("source", x.addFile(j.Dir, name))
+			t.Check("source", x.AddFile(j.Dir, name))
 		}
 	}
 	if code != "" && t.Err() == nil {
-		t.Check("code", x.addCode(j.Dir, j.File, code, t.Lines("code")))
+		t.Check("code", x.AddCode(j.Dir, j.File, code, t.Lines("code")))
 	}
-	j.Source = x.source()
+	j.Source = x.Source()
+	j.files.sources, j.files.missing = x.Paths()
 }
 
 // SourceFiles lists the sources and included files that were read.

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"clbatch/jobs/source"
 )
 
-func (p *project) source(lines ...string) Source {
+func (p *project) source(lines ...string) source.Source {
 	p.Helper()
 	list, err := p.parse(job("a", lines...))
 	p.must(err)
@@ -19,7 +21,7 @@ func (p *project) source(lines ...string) Source {
 }
 
 // where gives the user's file and line for the first line of a source that has word.
-func where(s Source, word string) string {
+func where(s source.Source, word string) string {
 	file, line := s.Locate(1 + slices.IndexFunc(strings.Split(s.Text, "\n"), func(l string) bool { return strings.Contains(l, word) }))
 	return fmt.Sprint(filepath.Base(file), ":", line)
 }

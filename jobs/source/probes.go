@@ -1,4 +1,4 @@
-package jobs
+package source
 
 import (
 	"maps"
@@ -37,14 +37,14 @@ func (v vocabulary) addPieces(list []string) {
 	}
 }
 
-func (x *expander) reach(start []string) vocabulary {
+func (x *Expander) reach(start []string) vocabulary {
 	reached, work := x.macroWords.reach(start)
 	x.reachWork += work
 	return reached
 }
 
 // answerProbes puts 1 or 0 for each __has_include in a condition. It says why if a probe is left.
-func (x *expander) answerProbes(f *cFile, test string) (answered, refusal string) {
+func (x *Expander) answerProbes(f *cFile, test string) (answered, refusal string) {
 	answered = hasInclude.ReplaceAllStringFunc(test, func(call string) string {
 		match := hasInclude.FindStringSubmatch(call)
 		header, sure := x.cpp.header(match[2])
@@ -73,7 +73,7 @@ func (x *expander) answerProbes(f *cFile, test string) (answered, refusal string
 
 // followPragmaOperators takes a line of code, and reports whether it could make a pragma about a file.
 // Macros are not replaced, so what a _Pragma could do to macros or to f becomes unknown.
-func (x *expander) followPragmaOperators(f *cFile, line cLine) (makesFilePragma bool) {
+func (x *Expander) followPragmaOperators(f *cFile, line cLine) (makesFilePragma bool) {
 	if x.parentheses <= 0 && !strings.HasPrefix(line.code, "(") {
 		x.statement = nil
 		x.parentheses = 0

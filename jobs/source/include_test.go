@@ -1,12 +1,26 @@
-package jobs
+package source
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"clbatch/internal/fileid"
 )
+
+// disk lets a job read anything.
+type disk struct{}
+
+func (disk) Allow(string) error                               { return nil }
+func (disk) Open(path string) (fileid.File, fileid.ID, error) { return fileid.Open(path) }
+
+func (disk) RealPath(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path)
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -27,12 +41,12 @@ func folderOf(t *testing.T, files map[string]string) string {
 
 // expandIn expands main.cl, with the include folder lib.
 func expandIn(dir, options, defines string) (Source, error) {
-	x := newExpander(newFiles(dir, nil), options, defines)
-	err := x.addFolder(dir, "lib")
+	x := NewExpander(disk{}, options, defines)
+	err := x.AddFolder(dir, "lib")
 	if err == nil {
-		err = x.addFile(dir, "main.cl")
+		err = x.AddFile(dir, "main.cl")
 	}
-	return x.source(), err
+	return x.Source(), err
 }
 
 // headers is a project for main.cl. In both, ' stands for ".
@@ -165,7 +179,7 @@ func TestTasksThatTheTextDoesNotHoldFor(t *testing.T) {
 
 func TestAValueStaysOnItsLine(t *testing.T) {
 	for value, good := range map[string]bool{"1 /* c */": true, `"/*"`: true, "/*/": false, `1 \ `: false, "1 // ??/": false, "1\n2": false} {
-		if err := checkMacro(value); (err == nil) != good {
+		if err := CheckMacro(value); (err == nil) != good {
 			t.Errorf("%q gives %v", value, err)
 		}
 	}

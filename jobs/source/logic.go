@@ -1,4 +1,4 @@
-package jobs
+package source
 
 // formula is a Boolean function of what only a compiler can tell, such as whether it defines
 // cl_khr_fp16. It is a node of a binary decision diagram, so equal functions are equal numbers.

@@ -1,4 +1,4 @@
-package jobs
+package source
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ type search struct {
 }
 
 // find looks for a header of f, given with its quotes or angle brackets.
-func (x *expander) find(f *cFile, header string) search {
+func (x *Expander) find(f *cFile, header string) search {
 	name := bareName(header)
 	switch {
 	case !x.cpp.can(always): // any file will do; see outline
@@ -32,7 +32,7 @@ func (x *expander) find(f *cFile, header string) search {
 }
 
 // findNext goes on from the folder that has f, as __has_include_next does in a header.
-func (x *expander) findNext(f *cFile, header string) search {
+func (x *Expander) findNext(f *cFile, header string) search {
 	if len(x.open) == 1 || !x.cpp.can(always) || filepath.IsAbs(bareName(header)) {
 		return x.find(f, header)
 	}
@@ -45,14 +45,14 @@ func bareName(header string) string {
 }
 
 // look tries each folder in turn. It never looks at a path that the job may not read.
-func (x *expander) look(folders []string, name string) (s search) {
+func (x *Expander) look(folders []string, name string) (s search) {
 	reachable := x.cpp.can(always)
 	for i, folder := range folders {
 		path, leads := x.join(folder, name)
 		s.tried = append(s.tried, path)
-		if err := x.files.allow(path); err != nil {
+		if err := x.files.Allow(path); err != nil {
 			s.refused = err
-			if reachable && x.files.allow(filepath.Dir(path)) == nil {
+			if reachable && x.files.Allow(filepath.Dir(path)) == nil {
 				break // a link: a compiler would take it, and not a later file
 			}
 			continue
@@ -67,15 +67,15 @@ func (x *expander) look(folders []string, name string) (s search) {
 
 // join makes a clean path of one that may have "..", which Linux takes from where a link leads.
 // It reports whether the folders before each ".." are there.
-func (x *expander) join(dir, name string) (path string, leads bool) {
+func (x *Expander) join(dir, name string) (path string, leads bool) {
 	path, leads = dir, true
 	if filepath.IsAbs(name) {
 		path = "/"
 	}
 	for part := range strings.SplitSeq(name, "/") {
 		if part == ".." {
-			path = realPath(path)
-			leads = leads && (x.files.allow(path) != nil || isFolder(path))
+			path = x.files.RealPath(path)
+			leads = leads && (x.files.Allow(path) != nil || isFolder(path))
 		}
 		path = filepath.Join(path, part)
 	}

@@ -1,4 +1,4 @@
-package jobs
+package source
 
 import (
 	"fmt"
@@ -18,8 +18,8 @@ var (
 	readingOption  = regexp.MustCompile(`^-(fprofile|fmodule|fplugin|fauto-profile|mllvm|mlink|main-file)`)
 )
 
-// cutFolders takes the -I options out, as the compiler never sees them.
-func cutFolders(options string) (folders []string, rest string) {
+// CutFolders takes the -I options out, as the compiler never sees them.
+func CutFolders(options string) (folders []string, rest string) {
 	for _, match := range includeOption.FindAllStringSubmatch(options, -1) {
 		folders = append(folders, strings.Trim(match[1], `"'`))
 	}
@@ -38,8 +38,8 @@ func splitOptions(options string) (list []string) {
 	return list
 }
 
-// checkOptions refuses the options that could make a compiler read a file.
-func checkOptions(options string) error {
+// CheckOptions refuses the options that could make a compiler read a file.
+func CheckOptions(options string) error {
 	for _, word := range splitOptions(options) {
 		if strings.Count(word, `"`)%2 != 0 || strings.ContainsRune(word, 0) {
 			return fmt.Errorf("drivers split %q in different ways; put it in defines", options)
@@ -52,8 +52,8 @@ func checkOptions(options string) error {
 	return nil
 }
 
-// checkMacro keeps a macro's value on its own line, so that it cannot add or hide code.
-func checkMacro(value string) error {
+// CheckMacro keeps a macro's value on its own line, so that it cannot add or hide code.
+func CheckMacro(value string) error {
 	_, _, ending := logicalLine(value + "\n")
 	if ending != "" || strings.ContainsAny(value, "\n\r\x00") {
 		return fmt.Errorf("%q does not stay on one line; put longer macros in the source", value)
@@ -110,7 +110,7 @@ type premises struct {
 // CheckTask refuses a task's options and #define lines if the text does not hold for them,
 // or if they could make the compiler look at a file.
 func (s Source) CheckTask(options, defines string) error {
-	if err := checkOptions(options); err != nil {
+	if err := CheckOptions(options); err != nil {
 		return fmt.Errorf("options: %w", err)
 	}
 	if s.premises == nil {

@@ -1,4 +1,4 @@
-package jobs
+package source
 
 import (
 	"cmp"
@@ -11,14 +11,16 @@ import (
 	"clbatch/internal/strict"
 )
 
-// expander joins sources and puts included files in place, so that a driver never opens a file and the
+// Expander joins sources and puts included files in place, so that a driver never opens a file and the
 // text alone says what is built. One text serves all tasks and drivers: every branch is expanded, and
 // what is refused becomes an #error line, which counts only if its branch is taken.
-type expander struct {
-	files   *files
+type Expander struct {
+	files   Files
 	folders []string
 	loaded  map[string]*cFile // by real path
 	onceIDs map[*cFile]int
+	read    []string
+	missing []string
 
 	cpp        *preprocessor
 	outline    outline
@@ -44,10 +46,10 @@ type openFile struct {
 	later []string // the include folders after the one that has it
 }
 
-// newExpander takes the build options and the #define lines that come before the text.
+// NewExpander takes the build options and the #define lines that come before the text.
 // Both have Varying for what differs between tasks.
-func newExpander(f *files, options, defines string) *expander {
-	x := &expander{
+func NewExpander(f Files, options, defines string) *Expander {
+	x := &Expander{
 		files: f, loaded: map[string]*cFile{}, onceIDs: map[*cFile]int{},
 		cpp: newPreprocessor(parseGiven(options, defines)), outline: newOutline(options, defines),
 		varies: strings.Contains(options+defines, Varying), macroWords: macroWords{}, pieces: vocabulary{},
@@ -59,10 +61,10 @@ func newExpander(f *files, options, defines string) *expander {
 	return x
 }
 
-// addFolder adds a folder to look for headers in. A relative name starts at dir.
-func (x *expander) addFolder(dir, name string) error {
+// AddFolder adds a folder to look for headers in. A relative name starts at dir.
+func (x *Expander) AddFolder(dir, name string) error {
 	folder, _ := x.join(dir, name)
-	if err := x.files.allow(folder); err != nil {
+	if err := x.files.Allow(folder); err != nil {
 		return err
 	}
 	info, err := os.Stat(folder)
@@ -76,8 +78,8 @@ func (x *expander) addFolder(dir, name string) error {
 	return nil
 }
 
-// addFile adds a source. A relative name starts at dir.
-func (x *expander) addFile(dir, name string) error {
+// AddFile adds a source. A relative name starts at dir.
+func (x *Expander) AddFile(dir, name string) error {
 	path, _ := x.join(dir, name)
 	f, err := x.load(path)
 	if err != nil {
@@ -86,8 +88,8 @@ func (x *expander) addFile(dir, name string) error {
 	return x.expand(openFile{file: f, dir: filepath.Dir(path)})
 }
 
-// addCode adds inline code, whose includes start at dir. numbers has the job file's line for each of its own.
-func (x *expander) addCode(dir, jobFile, code string, numbers []int) error {
+// AddCode adds inline code, whose includes start at dir. numbers has the job file's line for each of its own.
+func (x *Expander) AddCode(dir, jobFile, code string, numbers []int) error {
 	f, err := newCFile(jobFile, dir, code)
 	if err != nil {
 		return err
@@ -96,8 +98,8 @@ func (x *expander) addCode(dir, jobFile, code string, numbers []int) error {
 	return x.expand(openFile{file: f, dir: dir})
 }
 
-// source returns all that was added.
-func (x *expander) source() Source {
+// Source returns all that was added.
+func (x *Expander) Source() Source {
 	s := Source{Text: x.text.String(), Spans: x.spans}
 	if x.varies {
 		s.premises = &premises{given: x.cpp.given, macroWords: x.macroWords, pieces: x.pieces}
@@ -108,24 +110,27 @@ func (x *expander) source() Source {
 	return s
 }
 
-func (x *expander) load(path string) (*cFile, error) {
-	if err := x.files.allow(path); err != nil {
+// Paths lists the files that were read, and where included files were looked for and not found anywhere.
+func (x *Expander) Paths() (read, missing []string) { return x.read, x.missing }
+
+func (x *Expander) load(path string) (*cFile, error) {
+	if err := x.files.Allow(path); err != nil {
 		return nil, err
 	}
-	resolved := realPath(path)
+	resolved := x.files.RealPath(path)
 	if f := x.loaded[resolved]; f != nil {
 		return f, nil
 	}
-	text, err := strict.ReadWith(x.files.open, path, maxSourceSize)
+	text, err := strict.ReadWith(x.files.Open, path, maxSourceSize)
 	if err != nil {
 		return nil, err
 	}
-	x.files.sources = append(x.files.sources, path)
+	x.read = append(x.read, path)
 	x.loaded[resolved], err = newCFile(path, filepath.Dir(path), string(text))
 	return x.loaded[resolved], err
 }
 
-func (x *expander) addLines(o openFile) error {
+func (x *Expander) addLines(o openFile) error {
 	f := o.file
 	x.open = append(x.open, o)
 	defer func() { x.open = x.open[:len(x.open)-1] }()
@@ -155,7 +160,7 @@ func (x *expander) addLines(o openFile) error {
 	return nil
 }
 
-func (x *expander) addLine(f *cFile, line cLine) error {
+func (x *Expander) addLine(f *cFile, line cLine) error {
 	if line.hidesDirective() {
 		x.emit(f, line.first, "#error \"compilers differ on whether a directive here is inside a comment or a string; remove it\"\n")
 		return nil
@@ -190,7 +195,7 @@ func (x *expander) addLine(f *cFile, line cLine) error {
 }
 
 // addCondition adds an #if or #elif.
-func (x *expander) addCondition(f *cFile, line cLine) {
+func (x *Expander) addCondition(f *cFile, line cLine) {
 	if last := len(x.cpp.conditionals) - 1; line.turns() && last >= 0 {
 		x.cpp.reached = x.cpp.conditionals[last].untaken
 	}
@@ -209,17 +214,17 @@ func (x *expander) addCondition(f *cFile, line cLine) {
 }
 
 // refuse puts an #error in place of a directive. The expansion goes on, so it returns nil.
-func (x *expander) refuse(f *cFile, line cLine, why string) error {
+func (x *Expander) refuse(f *cFile, line cLine, why string) error {
 	x.emitError(f, line, why)
 	return nil
 }
 
-func (x *expander) emitError(f *cFile, line cLine, why string) {
+func (x *Expander) emitError(f *cFile, line cLine, why string) {
 	x.emit(f, line.first, "#error "+strconv.Quote("#"+line.directive+" "+strings.ReplaceAll(line.rest, `"`, "'")+": "+why)+"\n")
 }
 
 // emit adds whole lines that stand at or after a line of f.
-func (x *expander) emit(f *cFile, line int, text string) {
+func (x *Expander) emit(f *cFile, line int, text string) {
 	for part := range strings.Lines(text) {
 		x.lines++
 		if file, number := (Source{Spans: x.spans}).Locate(x.lines); file != f.name || number != f.number(line) {

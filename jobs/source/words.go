@@ -1,9 +1,10 @@
-package jobs
+package source
 
 import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // paste stands for the ## operator among words.
@@ -13,7 +14,9 @@ func isWordRune(c rune) bool {
 	return c == '_' || c == '$' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 }
 
-func isIdentifier(token string) bool { return isWordRune(rune(token[0])) && !isDigit(token[0]) }
+func isIdentifier(token string) bool {
+	return isWordRune(rune(token[0])) && !unicode.IsDigit(rune(token[0]))
+}
 
 func firstWord(text string) string {
 	return text[:len(text)-len(strings.TrimLeftFunc(text, isWordRune))]

@@ -1,4 +1,4 @@
-package jobs
+package source
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 const macroRule = "a macro that names a file must be defined once, as a quoted name, alike for all tasks"
 
 // include puts a file in place of an #include line.
-func (x *expander) include(f *cFile, line cLine) error {
+func (x *Expander) include(f *cFile, line cLine) error {
 	place := f.name + ":" + strconv.Itoa(f.number(line.first))
 	x.includes++
 	if x.includes > maxIncludes {
@@ -42,7 +42,7 @@ func (x *expander) include(f *cFile, line cLine) error {
 }
 
 // header returns the header name that an #include line stands for, if there is one.
-func (x *expander) header(f *cFile, line cLine) string {
+func (x *Expander) header(f *cFile, line cLine) string {
 	if headerName.MatchString(line.rest) {
 		return line.rest
 	}
@@ -60,7 +60,7 @@ func (x *expander) header(f *cFile, line cLine) string {
 	return header
 }
 
-func (x *expander) refuseMissing(f *cFile, line cLine, header string, tried []string) error {
+func (x *Expander) refuseMissing(f *cFile, line cLine, header string, tried []string) error {
 	if header[0] == '<' {
 		if x.find(f, `"`+bareName(header)+`"`).path != "" {
 			return x.refuse(f, line, "a name in <> is looked for only in the job's include folders; put it in quotes, or add its folder to include")
@@ -70,14 +70,14 @@ func (x *expander) refuseMissing(f *cFile, line cLine, header string, tried []st
 		}
 	}
 	for _, missing := range tried {
-		if !slices.Contains(x.files.missing, missing) {
-			x.files.missing = append(x.files.missing, missing)
+		if !slices.Contains(x.missing, missing) {
+			x.missing = append(x.missing, missing)
 		}
 	}
 	return x.refuse(f, line, "file not found; add its folder to the job's include")
 }
 
-func (x *expander) timesOpen(f *cFile) (times int) {
+func (x *Expander) timesOpen(f *cFile) (times int) {
 	for _, o := range x.open {
 		if o.file == f {
 			times++
@@ -87,7 +87,7 @@ func (x *expander) timesOpen(f *cFile) (times int) {
 }
 
 // expand adds a file, unless a compiler is sure to skip it.
-func (x *expander) expand(o openFile) error {
+func (x *Expander) expand(o openFile) error {
 	f := o.file
 	guarded := never
 	if f.guard != "" {
@@ -116,7 +116,7 @@ func (x *expander) expand(o openFile) error {
 }
 
 // addWrapped adds a file that has #pragma once.
-func (x *expander) addWrapped(o openFile) error {
+func (x *Expander) addWrapped(o openFile) error {
 	f := o.file
 	x.onceIDs[f] = cmp.Or(x.onceIDs[f], len(x.onceIDs)+1)
 	x.emit(f, 0, fmt.Sprintf("#ifndef CLBATCH_ONCE_%d\n#define CLBATCH_ONCE_%[1]d\n", x.onceIDs[f]))
