@@ -195,6 +195,22 @@ func balanced(lines []cLine) bool {
 	return depth == 0
 }
 
+// plainOnce reports whether f has #pragma once under no #if but its include guard's.
+func (f *cFile) plainOnce() bool {
+	depth := 0
+	for _, line := range f.lines {
+		switch {
+		case line.once && (depth == 0 || depth == 1 && f.guard != ""):
+			return true
+		case line.opens():
+			depth++
+		case line.directive == "endif":
+			depth--
+		}
+	}
+	return false
+}
+
 // hidesDirective reports whether some compiler could find a directive about a file inside the line.
 func (l cLine) hidesDirective() bool {
 	return strings.Count(l.text, "\n") > 1 && hiddenDirective.MatchString(l.text) &&

@@ -104,7 +104,10 @@ func (x *Expander) expand(o openFile) error {
 	}
 	// One text has no #pragma once, so a guard of ours stands in. It must skip just what the pragma would.
 	differs := x.cpp.or(x.cpp.unless(f.wrapped, f.marked), x.cpp.unless(f.marked, f.wrapped))
-	alike := differs == never || !x.cpp.can(x.cpp.unless(differs, guarded))
+	alike := !x.cpp.can(x.cpp.unless(differs, guarded))
+	if x.cpp.gaveUp() {
+		alike = f.wrapped == never && f.marked == never || f.plainOnce()
+	}
 	switch {
 	case alike && f.once:
 		return x.addWrapped(o)

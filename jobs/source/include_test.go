@@ -193,9 +193,9 @@ func TestTangledConditionsEndInARefusal(t *testing.T) {
 	for i := range 40 {
 		fmt.Fprintf(&code, "#if defined __a%d && defined __b%[1]d\n#undef H\n#define H 'b.h'\n#endif\n", i)
 	}
-	s, err := expandIn(headers(t, code.String()+"#include H\n#include 'a.h'"), `-DH="a.h"`, "")
+	s, err := expandIn(headers(t, code.String()+"#include H\n#include 'once.h'\n#include 'once.h'"), `-DH="a.h"`, "")
 	must(t, err)
-	if !strings.HasSuffix(s.Text, macroRule+"\"\na\n") {
+	if !strings.HasSuffix(s.Text, macroRule+"\"\n"+strings.Repeat("#ifndef CLBATCH_ONCE_1\n#define CLBATCH_ONCE_1\n\nonce\n#endif\n", 2)) {
 		t.Error(s.Text)
 	}
 }

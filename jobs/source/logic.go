@@ -9,7 +9,7 @@ const (
 	always
 )
 
-const maxFormulaSteps = 1 << 18
+const maxFormulaSteps = 500_000
 
 // logic makes and combines formulas. After maxFormulaSteps it gives up, and anything is possible.
 type logic struct {

@@ -10,7 +10,7 @@ import (
 // Besides #include, a few operators and pragmas make a compiler look at a file. This file keeps them from it.
 
 // maxReachWork bounds the search for them among macros, in words visited.
-const maxReachWork = 50_000_000
+const maxReachWork = 10_000_000
 
 var (
 	probeOperators = []string{"__has_include", "__has_include_next", "__has_embed"}
