@@ -1,7 +1,6 @@
 package array
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -9,6 +8,11 @@ import (
 	"slices"
 	"sync"
 )
+
+// Expecting gives the options for a table that a buffer described by got is to be compared with.
+func Expecting(got Header, keys TableKeys) ReadOptions {
+	return ReadOptions{Type: got.Type, Shape: got.Shape, Table: keys, Expected: true}
+}
 
 // OpenExpected opens the file that a buffer described by got is to be compared with.
 // Formats that state no type or shape take them from got.
@@ -20,17 +24,17 @@ func OpenExpected(file io.ReaderAt, size int64, name string, got Header) (*Reade
 	got.Pad = false
 	var s stored
 	switch {
+	case f.is(tabular):
+		return openTable(file, size, name, Expecting(got, TableKeys{}))
 	case f.is(headless):
 		s, err = rawArray(file, size, ReadOptions{}, got)
-	case f.is(untyped) && got.Type == Struct:
-		err = errors.New("a table of numbers cannot be compared with a structured array; use .npy")
 	default:
 		s, err = f.open(file, size, ReadOptions{Type: got.Type, Shape: got.Shape, path: name})
 	}
 	if err != nil {
 		return nil, named(name, err)
 	}
-	if f.is(dropsOnes) && sameButForOnes(s.Shape, got.Shape) || f.is(untyped) && isFlattened(s.Header, got) {
+	if f.is(dropsOnes) && sameButForOnes(s.Shape, got.Shape) {
 		s.Shape = got.Shape
 	}
 	return &Reader{Header: s.Header, Parallel: s.parallel, Since: s.since, name: name, file: s}, nil

@@ -10,9 +10,9 @@ import (
 // A format is one row of the table of file formats.
 type format struct {
 	ext    string
-	open   func(file io.ReaderAt, size int64, o ReadOptions) (stored, error)
-	create func(file io.WriterAt, h Header) (encoder, error) // nil if it is only read
-	holds  func(h Header) error                              // nil if it holds any array
+	open   func(file io.ReaderAt, size int64, o ReadOptions) (stored, error) // nil for a table
+	create func(file io.WriterAt, h Header) (encoder, error)                 // nil if it is only read
+	holds  func(h Header) error                                              // nil if it holds any array
 	traits trait
 }
 
@@ -25,6 +25,7 @@ const (
 	dropsOnes                    // it cannot tell [n] from [n, 1], nor [h, w] from [h, w, 1]
 	notesShape                   // but what is written here has the whole shape in a note
 	revised                      // some files are read differently than by an earlier Revision
+	tabular                      // it is text, which is parsed whole
 )
 
 func (f *format) is(t trait) bool { return f.traits&t != 0 }
@@ -34,9 +35,9 @@ var formats = []format{
 	{".bin", openRaw, createRaw, nil, untyped | headless},
 	{".raw", openRaw, createRaw, nil, untyped | headless},
 	{".npz", openNPZ, nil, nil, archive | revised},
-	{".txt", openText, createText(' '), textHolds, untyped | dropsOnes | revised},
-	{".csv", openText, createText(','), textHolds, untyped | dropsOnes | revised},
-	{".tsv", openText, createText('\t'), textHolds, untyped | dropsOnes | revised},
+	{".txt", nil, createText(writtenSeparators[".txt"]), textHolds, tabular | untyped | dropsOnes | revised},
+	{".csv", nil, createText(writtenSeparators[".csv"]), textHolds, tabular | untyped | dropsOnes | revised},
+	{".tsv", nil, createText(writtenSeparators[".tsv"]), textHolds, tabular | untyped | dropsOnes | revised},
 	{".png", openPNG, createPNG, pngHolds, dropsOnes},
 	{".pgm", openPGM, createPGM, pgmHolds, dropsOnes | revised},
 	{".jpg", openJPEG, nil, nil, dropsOnes},

@@ -56,3 +56,14 @@ func FuzzText(f *testing.F) {
 	fuzzFormat(f, "x.csv", ReadOptions{Type: I64},
 		[]byte("a;b\r\n1,0;2\r\n;\r\n3;4e3\r\n"), []byte("\xff\xfe1\x00 \x002\x00"), []byte("# c\n\"1\",9007199254740993.0\n"), []byte("1,5\n2,05\n"))
 }
+
+func FuzzTextWithGaps(f *testing.F) {
+	fuzzFormat(f, "x.csv", ReadOptions{Type: F32, Table: TableKeys{EmptyRows: NaNEmpty}},
+		[]byte(",0,1\n0,1.5,\n,,\n1,NA,2\n"), []byte("\"x\" \"y\"\n\"a\" 1.#INF 2 # c\n"), []byte("t;;\n;x;y\n;\"a\nb\";\n1;#N/A;2,5\n"))
+}
+
+func FuzzTextColumns(f *testing.F) {
+	keys := TableKeys{Columns: []TableColumn{{Name: "x"}, {Index: 2}}, Header: WithHeader}
+	fuzzFormat(f, "x.csv", ReadOptions{Type: F32, Table: keys},
+		[]byte("n,X,y\n\"a,\nb\",1,2\nc #2,,3\n"), []byte("# n x y\n\n4 x 6\na 1 2\n"), []byte("n\tx\t7\n#f\t1\t2\nb\t1\t2\n"))
+}

@@ -111,4 +111,8 @@ type ReadOptions struct {
 	Pad    bool
 
 	path string // set by Open, for files that refer to themselves by name
+
+	Table    TableKeys
+	Written  bool // clbatch wrote the table, so nothing about it is guessed
+	Expected bool // the table is to be compared with a buffer of Type and Shape; see Expecting
 }

@@ -40,34 +40,56 @@ func Open(file io.ReaderAt, size int64, name string, o ReadOptions) (*Reader, er
 	if err != nil {
 		return nil, err
 	}
-	r, err := f.newReader(file, size, name, o)
-	if err != nil {
-		return nil, named(name, err)
+	if f.is(tabular) {
+		return openTable(file, size, name, o)
 	}
-	return r, nil
-}
-
-func (f *format) newReader(file io.ReaderAt, size int64, name string, o ReadOptions) (*Reader, error) {
-	switch {
-	case o.Member != "" && !f.is(archive):
-		return nil, errors.New("member applies only to .npz and TIFF files")
-	case o.Offset != 0 && !f.is(headless):
-		return nil, errors.New("offset applies only to .bin and .raw files")
-	case f.is(untyped) && (o.Type == 0 || o.Type == Struct):
-		return nil, fmt.Errorf(`a %s file does not state its element type: give one, such as type = "f32"`, f.ext)
-	case len(o.Slice) != 0 && len(o.Slice) != 2:
-		return nil, errors.New("slice takes two numbers, [lo, hi]")
+	if err := f.checkOptions(o); err != nil {
+		return nil, named(name, err)
 	}
 	o.path = name
 	s, err := f.open(file, size, o)
 	if err != nil {
-		return nil, err
+		return nil, named(name, err)
+	}
+	r, err := f.present(s, name, o)
+	return r, named(name, err)
+}
+
+func (f *format) checkOptions(o ReadOptions) error {
+	switch {
+	case o.Table.Given() && !f.is(tabular):
+		return ErrNotTable
+	case o.Expected && o.Type == Struct:
+		return errors.New("a table of numbers cannot be compared with a structured array; use .npy")
+	case o.Member != "" && !f.is(archive):
+		return errors.New("member applies only to .npz and TIFF files")
+	case o.Offset != 0 && !f.is(headless):
+		return errors.New("offset applies only to .bin and .raw files")
+	case f.is(untyped) && (o.Type == 0 || o.Type == Struct):
+		return fmt.Errorf(`a %s file does not state its element type: give one, such as type = "f32"`, f.ext)
+	case len(o.Slice) != 0 && len(o.Slice) != 2:
+		return errors.New("slice takes two numbers, [lo, hi]")
+	}
+	return nil
+}
+
+// present makes the Reader of a stored array.
+func (f *format) present(s stored, name string, o ReadOptions) (*Reader, error) {
+	if o.Expected {
+		if got := (Header{Shape: o.Shape}); isFlattened(s.Header, got) {
+			s.Shape = got.Shape
+		}
+		o.Shape = nil // Compare has the better message if they differ
 	}
 	if f.is(dropsOnes) && len(o.Shape) > 0 && sameButForOnes(o.Shape, s.Shape) {
 		s.Shape = o.Shape
 	}
 	r := &Reader{Header: s.Header, Parallel: s.parallel, Since: s.since, name: name, file: s}
-	return r, r.apply(o)
+	if err := r.apply(o); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
 }
 
 // apply checks the options against the file and works out the Header that they lead to.

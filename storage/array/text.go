@@ -1,288 +1,177 @@
 package array
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
+	"math"
+	"strconv"
+
+	"clbatch/storage/array/internal/table"
 )
 
-const maxTitleLines = 10_000
+// What a buffer's keys columns, header and empty_rows come to.
+type (
+	TableKeys   = table.Keys
+	TableColumn = table.Column
+	TableHeader = table.Header
+	EmptyRows   = table.EmptyRows
+)
 
-// table is the layout of a text file, as its first row of numbers shows it.
-type table struct {
-	file            io.ReaderAt
-	size            int64
-	elem            Type
-	separator       byte
-	firstLine       int64
-	indent, columns int
+// The values of TableKeys.Header and TableKeys.EmptyRows.
+const (
+	WithHeader = table.WithHeader
+	NoHeader   = table.NoHeader
+	SkipEmpty  = table.SkipEmpty
+	NaNEmpty   = table.NaNEmpty
+)
+
+// ErrNotTable refuses TableKeys for a file of another format.
+var ErrNotTable = errors.New("columns, header and empty_rows apply only to .csv, .tsv and .txt files")
+
+var writtenSeparators = map[string]byte{".txt": ' ', ".csv": ',', ".tsv": '\t'}
+
+// IsTable reports whether a file of that name is a table of numbers, whose shape only parsing can tell.
+func IsTable(name string) bool { return hasTrait(name, tabular) }
+
+// Parsing is the same for two ways to read a table if one parse serves both.
+func (o ReadOptions) Parsing() string {
+	return fmt.Sprintf("%v %v %#v %v %v", o.Type, o.Shape, o.Table, o.Written, o.Expected)
 }
 
-// openText parses the whole file, since only that gives the number of rows. Reading parses it again.
-func openText(file io.ReaderAt, size int64, o ReadOptions) (stored, error) {
-	t := &table{file: file, size: size, elem: o.Type}
-	if err := t.findFirstRow(); err != nil {
-		return stored{}, err
-	}
-	if err := t.settleLoneComma(o.Shape); err != nil {
-		return stored{}, err
-	}
-	if err := cmp.Or(t.checkSpacedThousands(o.Shape), t.checkTitles()); err != nil {
-		return stored{}, err
-	}
-	var count int64
-	for rows := t.rows(); ; count++ {
-		if _, err := rows.next(); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return stored{}, err
-		}
-	}
-	h := Header{Type: t.elem, Shape: []int64{count}}
-	if t.columns > 1 {
-		h.Shape = append(h.Shape, int64(t.columns))
-	}
-	return streamed(h, t.rows().next), nil
+// Outline is what parsing a table shows, apart from its values.
+type Outline struct {
+	Header  Header // before slice, cast and pad
+	Since   int    // see Reader.Since
+	Warning string // a doubt that is too slight to refuse the table; it names the file
 }
 
-// findFirstRow looks for a line that some separator splits into nothing but numbers.
-func (t *table) findFirstRow() error {
-	var r row
-	lines := scanLines(t.file, t.size)
-	for lines.next() {
-		if lines.number > maxTitleLines {
-			return fmt.Errorf("none of its first %d lines is a row of numbers only", maxTitleLines)
-		}
-		if strings.Contains(lines.text, "\x00") {
-			return fmt.Errorf("line %d has a zero byte; save the table as UTF-8 text", lines.number)
-		}
-		for _, separator := range []byte{';', '|', '\t', ',', blanks} {
-			if separator != blanks && strings.IndexByte(lines.text, separator) < 0 {
-				continue
-			}
-			r.split(lines.text, separator)
-			if len(r.cells) > 0 && !slices.ContainsFunc(r.cells, func(c string) bool { return c != "" && !isNumber(c) }) {
-				t.separator, t.firstLine, t.indent, t.columns = separator, lines.number, r.indent, len(r.cells)
-				return nil
-			}
-		}
-	}
-	if err := lines.err(); err != nil {
-		return err
-	}
-	return errors.New("no line is a row of numbers only; remove any column of names, dates or units, and any thousands separators")
+// OutlineTable parses a table, and keeps none of its values.
+func OutlineTable(file io.ReaderAt, size int64, name string, o ReadOptions) (Outline, error) {
+	return parseTable(file, size, name, o, io.Discard)
 }
 
-// settleLoneComma decides whether lines such as 1,5 hold two integers or one number with a decimal comma.
-func (t *table) settleLoneComma(shape []int64) error {
-	if t.separator != ',' || t.columns != 2 || t.indent != 0 {
-		return nil
+// Apply gives the Header that Open would, with options that have the same Parsing.
+func (t Outline) Apply(name string, o ReadOptions) (Header, error) {
+	r, err := (&Table{Outline: t}).Open(name, o)
+	if err != nil {
+		return Header{}, err
 	}
-	var rows int64
-	var example string
-	var header row
-	leadingZero := false
-	lines := scanLines(t.file, t.size)
-	for lines.next() {
-		line := strings.TrimSpace(lines.text)
-		if line == "" {
-			continue
-		}
-		if lines.number < t.firstLine {
-			header.split(line, ',')
-			continue
-		}
-		whole, fraction, hasComma := strings.Cut(strings.TrimLeft(line, "+-−"), ",")
-		digits, _, _ := strings.Cut(strings.ToLower(fraction), "e")
-		if hasComma && line != "," && (!isDigits(whole) || !isDigits(digits) || strings.Contains(line, ".")) {
-			return nil
-		}
-		if rows++; rows == 1 {
-			example = line
-		}
-		leadingZero = leadingZero || len(digits) > 1 && digits[0] == '0'
-	}
-	switch {
-	case lines.err() != nil:
-		return lines.err()
-	case len(shape) > 0 && sameButForOnes(shape, []int64{rows}):
-		t.separator, t.columns = ';', 1
-		return nil
-	case len(shape) > 0, !leadingZero && (len(header.cells) == 2 || !t.elem.IsFloat()):
-		return nil
-	}
-	return fmt.Errorf("line %d: the comma in %s may part two columns or be a decimal comma; say which with shape = [%d, 2] or shape = [%[3]d]",
-		t.firstLine, excerpt(example), rows)
+	return r.Header, nil
 }
 
-// checkSpacedThousands refuses lines such as 1 500, where a leading zero, or a header that does not
-// match the columns, suggests that each is one number.
-func (t *table) checkSpacedThousands(shape []int64) error {
-	if t.separator != blanks || t.columns == 1 || len(shape) > 0 {
-		return nil
-	}
-	var example string
-	suspect := false
-	lines := scanLines(t.file, t.size)
-	for lines.next() {
-		switch line := strings.TrimSpace(lines.text); {
-		case line == "":
-		case lines.number < t.firstLine:
-			suspect = len(strings.Fields(line)) != t.columns
-		case !spacedNumber.MatchString(line):
-			return nil
-		default:
-			example, suspect = cmp.Or(example, line), suspect || strings.Contains(line, " 0")
-		}
-	}
-	if !suspect {
-		return lines.err()
-	}
-	return fmt.Errorf("line %d: the space in %s may part columns or thousands; save the table with no thousands separators, or give its shape",
-		t.firstLine, excerpt(example))
+// Table is a parsed table. Any number of Readers may use it at once.
+type Table struct {
+	Outline
+	values textValues
 }
 
-// checkTitles makes sure that no line above the first row of numbers is a row of data with a bad cell.
-func (t *table) checkTitles() error {
-	var r row
-	var headerStart, headerEnd int
-	separator := t.separator
-	if t.columns == 1 && separator == blanks {
-		separator = '\n' // the whole line is the cell
-	}
-	lines := scanLines(t.file, t.size)
-	for lines.next() && lines.number < t.firstLine {
-		if t.isLoneHole(lines.text) {
-			return holeError(lines.number, 0)
-		}
-		if r.split(lines.text, separator); len(r.cells) > 0 {
-			headerStart, headerEnd = r.indent, r.indent+len(r.cells)
-		}
-		var numbers, broken int
-		var word string
-		for _, cell := range r.cells {
-			switch {
-			case isNumber(cell):
-				numbers++
-				continue
-			case brokenNumber.MatchString(cell):
-				broken++
-			}
-			if word == "" {
-				word = cell
-			}
-		}
-		if len(r.cells) == t.columns && (numbers > 0 || broken == t.columns) || 2*numbers > len(r.cells) {
-			return fmt.Errorf("line %d looks like data, but %s is not a number; if the line is a title or header, start it with #",
-				lines.number, excerpt(word))
-		}
-	}
-	// Empty cells at the ends of a row are a margin, unless the header names them.
-	if t.separator != blanks && headerEnd-headerStart > t.columns && headerEnd <= 1+strings.Count(lines.text, string(t.separator)) {
-		if headerStart < t.indent {
-			return holeError(t.firstLine, headerStart)
-		}
-		return holeError(t.firstLine, t.indent+t.columns)
-	}
-	return lines.err()
-}
-
-// isLoneHole spots the way that CSV writers tell an empty cell from an empty row when there is one column.
-func (t *table) isLoneHole(line string) bool { return t.columns == 1 && line == `""` }
-
-// rowScanner parses the rows of a table, one at a time.
-type rowScanner struct {
-	*table
-	lines  *lineScanner
-	row    row
-	values []byte
-
-	point, comma  sighting // the first number with each decimal mark
-	commaIsProven bool     // one number has a comma that cannot be a thousands separator
-}
-
-type sighting struct {
-	line int64
-	cell string
-}
-
-func (t *table) rows() *rowScanner { return &rowScanner{table: t, lines: scanLines(t.file, t.size)} }
-
-// next returns the values of the next row, or io.EOF.
-func (s *rowScanner) next() ([]byte, error) {
-	for s.lines.next() {
-		if s.lines.number < s.firstLine {
-			continue
-		}
-		if s.isLoneHole(s.lines.text) {
-			return nil, holeError(s.lines.number, 0)
-		}
-		if s.row.split(s.lines.text, s.separator); len(s.row.cells) > 0 {
-			err := s.parseRow()
-			return s.values, err
-		}
-	}
-	if err := s.lines.err(); err != nil {
+// ParseTable parses a table, for reading with any options that have the same Parsing.
+func ParseTable(file io.ReaderAt, size int64, name string, o ReadOptions) (*Table, error) {
+	t := new(Table)
+	outline, err := parseTable(file, size, name, o, &t.values)
+	if err != nil {
+		t.Close()
 		return nil, err
 	}
-	if s.comma.line != 0 && !s.commaIsProven {
-		return nil, fmt.Errorf("line %d: the comma in %s may be a decimal comma or a thousands separator; save the table with decimal points and no thousands separators",
-			s.comma.line, excerpt(s.comma.cell))
-	}
-	return nil, io.EOF
+	t.Outline = outline
+	return t, nil
 }
 
-func (s *rowScanner) parseRow() error {
-	line, size := s.lines.number, s.elem.Size()
+// Open is like the function Open. Closing the Reader leaves the Table open.
+func (t *Table) Open(name string, o ReadOptions) (*Reader, error) {
+	f, err := findFormat(name, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.checkOptions(o); err != nil {
+		return nil, named(name, err)
+	}
+	r, err := f.present(stored{Header: t.Header, data: &t.values, parallel: true, since: t.Since}, name, o)
+	return r, named(name, err)
+}
+
+// InMemory reports whether the values are few enough to need no temporary file.
+func (t *Table) InMemory() bool { return t.values.file == nil }
+
+// Close frees the values.
+func (t *Table) Close() { t.values.close() }
+
+func openTable(file io.ReaderAt, size int64, name string, o ReadOptions) (*Reader, error) {
+	t, err := ParseTable(file, size, name, o)
+	if err != nil {
+		return nil, err
+	}
+	r, err := t.Open(name, o)
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	r.file.release = t.Close
+	return r, nil
+}
+
+func parseTable(file io.ReaderAt, size int64, name string, o ReadOptions, values io.Writer) (Outline, error) {
+	f, err := findFormat(name, false)
+	if err != nil {
+		return Outline{}, err
+	}
+	if err := f.checkOptions(o); err != nil {
+		return Outline{}, named(name, err)
+	}
+	value := make([]byte, o.Type.Size())
+	options := table.Options{Keys: o.Table, Float: o.Type.IsFloat(), Shape: o.Shape, Store: func(cell string) error {
+		if err := parseCell(value, o.Type, cell); err != nil {
+			return err
+		}
+		_, err := values.Write(value)
+		return err
+	}}
+	if o.Written {
+		options.Separator = writtenSeparators[f.ext]
+	}
+	if o.Expected {
+		options.Values = Header{Shape: o.Shape}.Len()
+	}
+	result, err := table.Read(file, size, options)
+	if err != nil {
+		return Outline{}, named(name, err)
+	}
+	outline := Outline{Header: Header{Type: o.Type, Shape: []int64{result.Rows}}}
+	if result.Columns > 1 {
+		outline.Header.Shape = append(outline.Header.Shape, result.Columns)
+	}
+	if result.Revised {
+		outline.Since = 2
+	}
+	if result.Warning != "" {
+		outline.Warning = name + ": " + result.Warning
+	}
+	return outline, nil
+}
+
+// parseCell stores the value of cell in dst.
+func parseCell(dst []byte, t Type, cell string) error {
+	if !t.IsFloat() {
+		if v, err := strconv.ParseInt(cell, 10, 64); err == nil && convertFrom(dst, t, []int64{v}) < 0 {
+			return nil
+		}
+	}
+	bits := 64
+	if t == F32 {
+		bits = 32
+	}
+	v, err := table.ParseFloat(cell, bits)
 	switch {
-	case s.row.indent > s.indent:
-		return holeError(line, s.indent)
-	case s.row.indent < s.indent:
-		return holeError(s.firstLine, s.row.indent)
-	}
-	s.values = slices.Grow(s.values[:0], len(s.row.cells)*size)[:len(s.row.cells)*size]
-	for i, cell := range s.row.cells {
-		if cell == "" {
-			return holeError(line, s.indent+i)
+	case errors.Is(err, strconv.ErrSyntax):
+		return err
+	case err == nil && !t.IsFloat() && math.Abs(v) >= 1<<53 && math.Abs(v) <= 1<<64:
+		n, ok := table.ParseInteger(cell)
+		if ok && (n.IsInt64() && convertFrom(dst, t, []int64{n.Int64()}) < 0 || n.IsUint64() && convertFrom(dst, t, []uint64{n.Uint64()}) < 0) {
+			return nil
 		}
-		err := parseCell(s.values[i*size:], s.elem, cell)
-		if err == nil {
-			err = s.noteDecimalMark(sighting{line, cell})
-		}
-		if err != nil {
-			return fmt.Errorf("line %d, column %d: %w", line, s.indent+i+1, err)
-		}
-	}
-	if len(s.row.cells) != s.columns {
-		return fmt.Errorf("line %d has %d values, but line %d has %d; make every row as long, or start a line that is not data with #",
-			line, len(s.row.cells), s.firstLine, s.columns)
-	}
-	return nil
-}
-
-func holeError(line int64, column int) error {
-	return fmt.Errorf("line %d, column %d is empty; write nan for a missing value", line, column+1)
-}
-
-// noteDecimalMark refuses a table with both marks, since one of them must then group thousands.
-func (s *rowScanner) noteDecimalMark(here sighting) error {
-	mark, other := &s.point, s.comma
-	switch {
-	case strings.Contains(here.cell, ","):
-		mark, other = &s.comma, s.point
-		s.commaIsProven = s.commaIsProven || !commaMayGroup(here.cell)
-	case !strings.Contains(here.cell, "."):
+	case err == nil && convertFrom(dst, t, []float64{v}) < 0:
 		return nil
 	}
-	if other.line != 0 {
-		return fmt.Errorf("%s and %s on line %d mix commas and points; use one decimal mark and no thousands separators",
-			excerpt(here.cell), excerpt(other.cell), other.line)
-	}
-	if mark.line == 0 {
-		*mark = here
-	}
-	return nil
+	return fmt.Errorf("%s does not fit the type %s; give a type that holds it", table.Excerpt(cell), t)
 }

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"clbatch/storage/array/internal/table"
 )
 
-// maxColumns keeps a line of the longest numbers within maxLineBytes.
-const maxColumns = maxLineBytes / 32
+// maxColumns keeps a line of the longest numbers within what can be read.
+const maxColumns = table.MaxLineBytes / 32
 
 func textHolds(h Header) error {
 	switch {
