@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"clbatch/jobs/expr"
+	"clbatch/storage/array"
 )
 
 // This file gives the JSON that a job's key is the hash of. It is a stored format: no name or order
@@ -91,7 +92,17 @@ func encodeBuffer(b Buffer) any {
 		{"Type", int(b.Type)}, {"Cast", int(b.Cast)},
 		{"Shape", encodeExprs(b.Shape)}, {"Slice", encodeExprs(b.Slice)}, {"Offset", encodeExpr(b.Offset)},
 		{"Like", b.Like}, {"FromJob", b.FromJob}, {"FromBuffer", b.FromBuffer}, {"Gather", b.Gather}, {"Pad", b.Pad},
+	}.
+		with(b.Table.Columns != nil, "Columns", encodeList(b.Table.Columns, encodeColumn)).
+		with(b.Table.Header != "", "Header", b.Table.Header == array.WithHeader).
+		with(b.Table.EmptyRows != "", "EmptyRows", string(b.Table.EmptyRows))
+}
+
+func encodeColumn(c array.TableColumn) any {
+	if c.Name != "" {
+		return c.Name
 	}
+	return c.Index
 }
 
 func encodeStep(s Step) any {

@@ -102,6 +102,7 @@ func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.He
 		h, err := r.foresee(b, task, o)
 		return h, o, err
 	}
+	o.Written = array.IsTable(input.Path)
 	if array.Untyped(input.Path) || array.DropsOnes(input.Path) {
 		var err error
 		if o, err = r.asSaved(b, task, input.Path, o); err != nil {

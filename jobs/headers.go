@@ -19,7 +19,8 @@ type headerCache struct {
 // description is what opening a file tells.
 type description struct {
 	array.Header
-	since int // see array.Reader
+	since   int // see array.Reader
+	warning string
 }
 
 type headerKey struct {
@@ -30,6 +31,9 @@ type headerKey struct {
 type opener func(path string) (fileid.File, fileid.ID, error)
 
 func (c *headerCache) read(open opener, input Input, o array.ReadOptions, keep bool) (description, error) {
+	if array.IsTable(input.Path) {
+		return describeTable(open, input.Path, o) // which has a cache of its own
+	}
 	if !keep {
 		return readHeader(open, input.Path, o)
 	}
@@ -64,5 +68,5 @@ func readHeader(open opener, path string, o array.ReadOptions) (description, err
 		return description{}, err
 	}
 	defer reader.Close()
-	return description{reader.Header, reader.Since}, nil
+	return description{Header: reader.Header, since: reader.Since}, nil
 }

@@ -62,6 +62,7 @@ type Buffer struct {
 	Like                        string
 	FromJob, FromBuffer         string
 	Gather, Pad                 bool
+	Table                       array.TableKeys
 }
 
 // ImageMode says how a kernel sees an integer buffer that is passed as an image.

@@ -76,7 +76,7 @@ func (s *Sweep) planReads() {
 	j := s.Job
 	for i := range j.Buffers {
 		b, planned := &j.Buffers[i], &s.buffers[i]
-		planned.manner = fmt.Sprint(b.FromJob, ".", b.FromBuffer, b.Gather, b.Cast, b.Pad, b.Slice, b.Offset, b.Member)
+		planned.manner = fmt.Sprint(b.FromJob, ".", b.FromBuffer, b.Gather, b.Cast, b.Pad, b.Slice, b.Offset, b.Member, b.Table)
 		uses := b.readUses()
 		if planned.latePath = j.needsShapes(b.Read.Uses()); planned.latePath {
 			planned.manner += j.Name + "." + b.Name

@@ -51,6 +51,7 @@ func (p *parser) parseBuffer(t *strict.Table, b *Buffer) {
 	b.Rtol, b.Atol = p.number(t, "rtol"), p.number(t, "atol")
 	b.Gather, b.Pad = t.Bool("gather"), t.Bool("pad")
 	b.Image = ImageMode(t.Choice("image", "", string(Normalized), string(Integer)))
+	b.Table = parseTableKeys(t)
 	if t.Has("member") {
 		b.Member = p.template(t, "member", t.String("member"))
 	}
@@ -72,7 +73,7 @@ func (p *parser) parseBuffer(t *strict.Table, b *Buffer) {
 }
 
 func checkBufferKeys(t *strict.Table) {
-	known := slices.Clone(bufferKeys)
+	known := slices.Concat(bufferKeys, tableKeys)
 	for _, k := range originKeys {
 		known = append(known, k.key)
 	}

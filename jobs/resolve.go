@@ -73,7 +73,7 @@ func (r *resolver) identify(b int) error {
 		}
 		r.task.Buffers[b].Expect = &input
 	}
-	return nil
+	return r.placeTableKeys(b)
 }
 
 func (r *resolver) file(template *expr.Template) (input Input, err error) {
@@ -213,8 +213,12 @@ func (r *resolver) ints(key string, list []*expr.Expr) ([]int64, error) {
 	return numbers, nil
 }
 
-func (r *resolver) readOptions(spec *Buffer) (o array.ReadOptions, err error) {
+func (r *resolver) readOptions(b int) (o array.ReadOptions, err error) {
+	spec := &r.Job.Buffers[b]
 	o = array.ReadOptions{Type: spec.Type, Cast: spec.Cast, Pad: spec.Pad, Placed: spec.Offset != nil}
+	if r.readsTable(b) {
+		o.Table = spec.Table
+	}
 	if o.Shape, err = r.ints("shape", spec.Shape); err != nil {
 		return o, err
 	}
@@ -243,7 +247,7 @@ func (r *resolver) inputHeader(b int) (h array.Header, err error) {
 	if err := r.findInputs(b); err != nil {
 		return h, err
 	}
-	if buffer.Read, err = r.readOptions(spec); err != nil {
+	if buffer.Read, err = r.readOptions(b); err != nil {
 		return h, err
 	}
 	buffer.Shared = r.plan.shared.has(r.readHash(r.task.Index, b, buffer.Inputs[0].Path))
@@ -251,5 +255,6 @@ func (r *resolver) inputHeader(b int) (h array.Header, err error) {
 		return r.producedHeader(b)
 	}
 	described, err := r.plan.headers.read(r.Job.files.open, buffer.Inputs[0], buffer.Read, buffer.Shared)
+	buffer.warning = described.warning
 	return described.Header, err
 }

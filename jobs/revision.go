@@ -23,7 +23,7 @@ func (s *Sweep) ReadsAsIn(revision int, t *Task) bool {
 }
 
 func (r *resolver) inputSince(b int) (int, error) {
-	options, err := r.readOptions(&r.Job.Buffers[b])
+	options, err := r.readOptions(b)
 	if err != nil {
 		return 0, err
 	}
@@ -36,7 +36,12 @@ func (r *resolver) expectedSince(b int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	file, id, err := r.Job.files.open(r.task.Buffers[b].Expect.Path)
+	buffer := &r.task.Buffers[b]
+	if array.IsTable(buffer.Expect.Path) {
+		table, err := outlineOf(r.Job.files.open, buffer.Expect.Path, array.Expecting(got, buffer.ExpectTable))
+		return table.Since, err
+	}
+	file, id, err := r.Job.files.open(buffer.Expect.Path)
 	if err != nil {
 		return 0, err
 	}

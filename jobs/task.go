@@ -33,6 +33,9 @@ type TaskBuffer struct {
 	Write  string // clean path below the job's results folder, or empty
 	Wanted bool   // another job takes the written file by from, task by task
 	Expect *Input
+
+	ExpectTable array.TableKeys // how Expect is read, if it is a table
+	warning     string          // see Task.Warnings
 }
 
 // Input is a file, as it was when the task was made.

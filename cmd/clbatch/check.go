@@ -87,6 +87,9 @@ func describeJob(r check.Report) string {
 	if r.Unchecked > 0 {
 		line("skipped", english.Plural(r.Unchecked, "task", "")+", whose inputs are not known until the jobs before have run")
 	}
+	for _, w := range r.Warnings {
+		line("warning", w)
+	}
 	for _, f := range r.Failures {
 		line("FAILS", f.Task+": "+f.Error)
 	}

@@ -54,7 +54,7 @@ func execute() int {
 
 var commands = []func() *cobra.Command{
 	runCommand, checkCommand, initCommand, devicesCommand, submitCommand, statusCommand, explainCommand,
-	cancelCommand, retryCommand, reportCommand, agentCommand, workerCommand,
+	cancelCommand, retryCommand, reportCommand, agentCommand, workerCommand, outlineCommand,
 }
 
 func rootCommand() *cobra.Command {

@@ -124,6 +124,9 @@ func (l *lane) findResident(t *task, from *jobs.TaskBuffer, mayWrite bool) (*blo
 func keyOf(from *jobs.TaskBuffer) residentKey {
 	h, read := from.Header, from.Read
 	text := fmt.Appendln(nil, h.Type, h.Shape, h.Pad, read.Offset, read.Slice, read.Member)
+	if read.Table.Given() {
+		text = fmt.Appendf(text, "%#v\n", read.Table)
+	}
 	if read.Cast != 0 {
 		text = fmt.Appendln(text, "cast from", read.Type)
 	}
@@ -194,10 +197,11 @@ func (l *lane) readInputs(t *task, from *jobs.TaskBuffer, b *buffer) error {
 	part := from.Header.Bytes() / int64(len(from.Inputs))
 	readPart := func(i int) error {
 		return withInput(from.Inputs[i], func(file fileid.File) error {
-			r, err := array.Open(file, from.Inputs[i].ID.Size, file.Path, from.Read)
+			r, done, err := openInput(file, from.Inputs[i], from)
 			if err != nil {
 				return err
 			}
+			defer done()
 			defer r.Close()
 			if r.Header.Bytes() != part {
 				return fmt.Errorf("%s %w", file.Path, errChanged)

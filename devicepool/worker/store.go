@@ -125,10 +125,11 @@ func (l *lane) compare(t *task, i int, b *buffer) error {
 		return err
 	}
 	return withInput(*expect, func(file fileid.File) error {
-		want, err := array.OpenExpected(file, expect.ID.Size, file.Path, b.header)
+		want, done, err := openExpected(file, &t.Buffers[i], b.header)
 		if err != nil {
 			return err
 		}
+		defer done()
 		defer want.Close()
 		sink, err := array.Compare(want, file.Path, b.header, rtol, atol)
 		if err != nil {

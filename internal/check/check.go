@@ -18,7 +18,7 @@ import (
 
 const (
 	tasksAtOnce = 1024
-	maxFailures = 10 // listed for each job
+	maxFailures = 10 // listed for each job, and as many warnings
 )
 
 // Report is the plan of one job, and what would go wrong.
@@ -34,6 +34,7 @@ type Report struct {
 	Unchecked int       `json:"unchecked,omitempty"` // tasks that depend on what only a run can tell
 	Failing   int       `json:"failing"`
 	Failures  []Failure `json:"failures,omitempty"`
+	Warnings  []string  `json:"warnings,omitempty"`
 }
 
 // Failure is a task that would fail.
@@ -156,6 +157,11 @@ func (r *Report) fail(task, problem string) {
 }
 
 func (r *Report) describe(job *jobs.Job, t *jobs.Task) {
+	for _, w := range t.Warnings() {
+		if len(r.Warnings) < maxFailures && !slices.Contains(r.Warnings, w.Text) {
+			r.Warnings = append(r.Warnings, w.Text)
+		}
+	}
 	var memory int64
 	for i, b := range t.Buffers {
 		if memory += b.Header.Bytes(); r.First != "" {

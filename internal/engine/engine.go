@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"clbatch/jobs"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -38,6 +39,7 @@ type Engine struct {
 	batches   []*Batch
 	devices   map[string]*device
 	paused    map[string]bool // also while such a device is away
+	warned    map[jobs.Warning]bool
 	onIdle    []func()
 	learned   time.Time // when the timings were last saved
 	closing   bool

@@ -113,6 +113,7 @@ func (e *Engine) acceptPrepared(j *job, answers []prepared) {
 		case a.task == nil:
 			e.scheduler.Cached(id)
 		default:
+			e.warn(j, a.task.Task)
 			j.tasks[a.index] = a.task
 			e.scheduler.Prepared(id, a.need)
 		}

@@ -91,9 +91,6 @@ func (t *Table) Open(name string, o ReadOptions) (*Reader, error) {
 	return r, named(name, err)
 }
 
-// InMemory reports whether the values are few enough to need no temporary file.
-func (t *Table) InMemory() bool { return t.values.file == nil }
-
 // Close frees the values.
 func (t *Table) Close() { t.values.close() }
 

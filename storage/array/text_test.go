@@ -303,7 +303,7 @@ func TestSlicesOfALargeTable(t *testing.T) {
 	table, err := ParseTable(bytes.NewReader(file), int64(len(file)), "x.csv", ReadOptions{Type: U16})
 	check(t, err)
 	defer table.Close()
-	if table.InMemory() {
+	if table.values.file == nil {
 		t.Error("it is all in memory")
 	}
 	for lo := range int64(66) {
