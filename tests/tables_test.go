@@ -41,7 +41,7 @@ func TestTables(t *testing.T) {
 	if warnings := run.Events("input_warning"); len(warnings) != 1 || !strings.Contains(warnings[0].Message, "steps.csv: line 1") {
 		t.Errorf("the warnings are %v", warnings)
 	}
-	p.Spawn("check", "config.toml").Wait().Exits(0).Says("steps.csv: line 1")
+	p.Spawn("check", p.Path("config.toml")).Wait().Exits(0).Says("steps.csv: line 1")
 
 	p.Run(strings.Replace(config, "columns = [3]", "columns = [0]", 1)).Ends(kit.Counts{Done: 3, Cached: 8})
 	kit.Holds[float32](p, "results/y/2.npy", 0, 2)

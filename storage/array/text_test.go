@@ -174,8 +174,8 @@ func TestMissingValuesAndKeys(t *testing.T) {
 
 func TestRefusedTables(t *testing.T) {
 	for text, want := range map[string]string{
-		"1,2,3\n\n4,5\n":                    "line 3, column 3: the row has 2 cells, but line 1 has 3",
-		"1,2.5\n4,5,6\n":                    "line 2, column 3: the row has 3 cells, but line 1 has 2",
+		"1,2,3\n\n4,5\n":                    "line 3, column 3: the row ends at column 2, but line 1 at column 3",
+		"1,2.5\n4,5,6\n":                    "line 2, column 3: the row ends at column 3, but line 1 at column 2",
 		"a\nabout 0.5\n3\n":                 `line 2, column 1: "about" is not a number`,
 		"a\n０．５\n3\n":                       "line 2, column 1",
 		"x\n1 200\n2 500\n":                 `line 2, column 1: the space in "1 200" may part columns or thousands`,
@@ -266,6 +266,7 @@ func TestOutlineSaysWhatIsDoubtfulOrRevised(t *testing.T) {
 		{"0,1,2\n3,4,5\n", 0, "x.csv: line 1, column 1: 0,1,… is read as data"},
 		{"x y\n1 5 6\n2 7 8\n", 0, "x.csv: line 2, column 1: the first column has no name"},
 		{",x,y\n0,1,2\n", 2, ""},
+		{",x\na,1\nTotal,1\n", 2, `x.csv: line 3, column 1: the row "Total" is read as data`},
 		{"1 1.#INF\n", 2, ""},
 		{"1,NA,\n1,2,3\n", 2, ""},
 	} {

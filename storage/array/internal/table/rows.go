@@ -2,6 +2,7 @@ package table
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,8 +63,20 @@ func (p *rowReader) readRow(r *record) error {
 	if p.counting && p.onlyIntegers {
 		p.onlyIntegers = !slices.ContainsFunc(r.cells, func(cell string) bool { return isFraction(cell) || isWord(cell) })
 	}
+	p.noteTotal(r)
 	p.result.Rows++
 	return p.checkLength(r)
+}
+
+// totals are what spreadsheets and pandas call a row that sums up the others.
+var totals = []string{"Total", "total", "TOTAL", "Totals", "Grand Total", "Sum", "sum", "SUM", "All", "Mean", "Average"}
+
+// noteTotal warns of such a row, which passes for data where its label is not read.
+func (p *rowReader) noteTotal(r *record) {
+	if p.result.Rows > 0 && p.result.Warning == "" && slices.Contains(totals, r.cell(p.lo)) {
+		p.result.Warning = fmt.Sprintf("line %d, column %d: the row %q is read as data; if it sums up the others, leave it out with slice",
+			r.line, p.lo+1, r.cells[p.lo])
+	}
 }
 
 func (p *rowReader) checkLength(r *record) error {
@@ -79,7 +92,7 @@ func (p *rowReader) checkLength(r *record) error {
 	if p.header == nil && p.result.Rows <= 2 && p.Header == "" {
 		advice += ", or say header = true if the first row names the columns"
 	}
-	return errorAt(r.line, min(len(r.cells), p.hi), "the row has %d cells, but line %d has %d; %s; a title or remark must start with #",
+	return errorAt(r.line, min(len(r.cells), p.hi), "the row ends at column %d, but line %d at column %d; %s; a title or remark must start with #",
 		max(hi, min(len(r.cells), need)), p.sample.line, need, advice)
 }
 
@@ -146,8 +159,8 @@ func (p *rowReader) wordError(r *record, i int, cell string) error {
 		return errorAt(r.line, i, "%s is not a number, but the line looks like data; write nan for a missing value, "+
 			"say header = true if the line names the columns, or start it with # if it is a title", Excerpt(cell))
 	case isNumber(p.sample.cell(i)):
-		return errorAt(r.line, i, "%s is not a number; write nan for a missing value, or leave out %s with %s",
-			Excerpt(cell), p.describe(i), p.suggestColumns(r))
+		return errorAt(r.line, i, "%s is not a number; correct it, write nan for a missing value, or start a line that is not data with #; "+
+			"if %s is not wanted, pick the others with %s", Excerpt(cell), p.describe(i), p.suggestColumns(r))
 	}
 	return errorAt(r.line, i, "%s holds text, dates or truth values, such as %s; pick those that hold numbers with %s",
 		p.describe(i), Excerpt(cell), p.suggestColumns(r))
