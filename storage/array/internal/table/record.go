@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -209,17 +210,20 @@ func (s *scanner) cutRemark(line string, separator byte) (text, remark string) {
 	if strings.Trim(line, "# ") == "" {
 		return "", line
 	}
-	quoted, start := false, 0
+	quoted, inText, start := false, false, 0
+	indent := len(line) - len(strings.TrimLeftFunc(line, unicode.IsSpace))
 	for i := range len(line) {
 		switch c := line[i]; {
 		case c == '"':
 			quoted = !quoted
 		case quoted:
 		case c == separator:
-			start = i + 1
-		case c != '#', i > 0 && line[i-1] != ' ' && line[i-1] != '\t', spreadsheetError.MatchString(line[i:]):
-		case strings.TrimSpace(line[:i]) == "" || !s.isText(line[start:i], line[i:], separator):
+			inText, start = false, i+1
+		case c != '#', inText, i > 0 && line[i-1] != ' ' && line[i-1] != '\t', spreadsheetError.MatchString(line[i:]):
+		case i == indent || !s.isText(line[start:i], line[i:], separator):
 			return line[:i], line[i:]
+		default:
+			inText = true
 		}
 	}
 	return line, ""
