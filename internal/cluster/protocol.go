@@ -16,7 +16,7 @@ import (
 
 // protocol changes whenever a delivery or a dispatch changes its form or meaning, jobs included:
 // gob passes over a field that it does not know, so another version could give wrong results.
-const protocol = 1
+const protocol = 2
 
 // joinSubject takes a hello and answers with a welcome. Those are JSON, so that every version reads them.
 const joinSubject = "clbatch.join"
