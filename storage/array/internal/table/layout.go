@@ -171,7 +171,7 @@ func (l *layout) aligned(r *record) []string {
 	s := l.sample
 	// A writer that quotes every cell, or a decimal comma, has not marked a label by it.
 	quotedLabel := strings.HasPrefix(strings.TrimSpace(s.text), `"`) && strings.Count(s.text, `"`) < 2*len(s.cells) &&
-		!(isNumber(s.cells[0]) && isFraction(s.cells[0]))
+		(!isNumber(s.cells[0]) || !isFraction(s.cells[0]))
 	if quotedLabel && len(r.cells) > 0 && len(r.cells) == len(s.cells)-1 {
 		return slices.Concat([]string{""}, r.cells)
 	}
