@@ -125,15 +125,17 @@ func (s *supervisor) serve(p *process) scheduler.Loss {
 			continue
 		}
 		_ = p.stop(nil)
-		loss := scheduler.Loss{Cause: scheduler.Crashed, Err: errors.New(fault.Error)}
-		if fault.TimedOut {
-			loss.Cause = scheduler.TimedOut
-		}
+		loss := scheduler.Loss{Cause: causes[fault.Cause], Err: errors.New(fault.Error)}
 		if fault.Task != nil {
 			loss.Task = &scheduler.TaskID{Job: scheduler.JobID(fault.Task.Job), Index: fault.Task.Index}
 		}
 		return loss
 	}
+}
+
+var causes = map[wire.Cause]scheduler.Cause{
+	wire.Crashed: scheduler.Crashed, wire.Strayed: scheduler.Crashed, wire.TimedOut: scheduler.TimedOut,
+	wire.Spoiled: scheduler.Spoiled, wire.Overdue: scheduler.Overdue,
 }
 
 func lossOf(p *process, death error) scheduler.Loss {

@@ -119,8 +119,12 @@ func (p *parser) parseLaunch(t *strict.Table) *Launch {
 	l := &Launch{
 		Kernel: t.String("kernel"),
 		Global: p.numbers(t, "global", 1, 3, sizes),
-		Local:  p.numbers(t, "local", 1, 3, sizes),
 		Offset: p.numbers(t, "offset", 1, 3, sizes),
+	}
+	// A job that has a name auto means that.
+	l.AnyLocal = t.Value("local") == "auto" && p.job.meaning("auto") == "" && !slices.Contains(p.at.loops, "auto")
+	if !l.AnyLocal {
+		l.Local = p.numbers(t, "local", 1, 3, sizes+`, or "auto"`)
 	}
 	if !identifier.MatchString(l.Kernel) {
 		t.Mismatch("kernel", "the name of a kernel function", l.Kernel)

@@ -52,8 +52,9 @@ type Need struct {
 
 // BufferNeed is the size of one buffer on the device.
 type BufferNeed struct {
-	Name  string
-	Bytes int64
+	Name   string
+	Bytes  int64
+	Guards int64 // more bytes, which are reserved as far as the device has them
 }
 
 // State is where a task stands. Done and the states after it are final.
@@ -91,10 +92,12 @@ type Cause uint8
 
 // The causes of a Loss.
 const (
-	Crashed   Cause = iota // died, or a kernel overran a buffer
+	Crashed   Cause = iota // died, or a kernel wrote outside its buffers
 	TimedOut               // killed because a task passed its time limit
 	Killed                 // from outside
 	Restarted              // in answer to Runner.Restart
+	Spoiled                // data changed at rest, by the fault of a task that may have left
+	Overdue                // one task held back others of its job, to which Loss.Task belongs
 )
 
 // Loss describes the death of a device's worker.
@@ -109,8 +112,9 @@ type Runner interface {
 	// Prepare looks at the tasks' inputs, and answers for each with Prepared, Cached or Failed.
 	// A task is prepared anew after Changed and before a retry. The runner may keep the slice.
 	Prepare(job JobID, tasks []int)
-	// Start queues a task on a device. An expected cost of 0 means unknown.
-	Start(device string, task TaskID, expected time.Duration)
+	// Start queues a task on a device. An expected cost of 0 means unknown. With alone set, its
+	// kernels must not run beside another task's, nor its fate be tied to one.
+	Start(device string, task TaskID, expected time.Duration, alone bool)
 	// Recall is answered by Returned if the task has not started; otherwise it ends as usual.
 	Recall(device string, task TaskID)
 	// Stop drops a cancelled job's tasks, answering Returned for each.

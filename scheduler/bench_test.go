@@ -115,10 +115,10 @@ func (r *instant) Prepare(job JobID, tasks []int) {
 		r.toPrepare = append(r.toPrepare, TaskID{job, index})
 	}
 }
-func (r *instant) Start(_ string, id TaskID, _ time.Duration) { r.toRun = append(r.toRun, id) }
-func (r *instant) Recall(string, TaskID)                      {}
-func (r *instant) Ended(TaskID, Outcome)                      { r.ended++ }
-func (r *instant) JobEnded(JobID)                             {}
+func (r *instant) Start(_ string, id TaskID, _ time.Duration, _ bool) { r.toRun = append(r.toRun, id) }
+func (r *instant) Recall(string, TaskID)                              {}
+func (r *instant) Ended(TaskID, Outcome)                              { r.ended++ }
+func (r *instant) JobEnded(JobID)                                     {}
 
 // BenchmarkThroughput runs a million tasks, with a Dispatch after every 16 that end.
 func BenchmarkThroughput(b *testing.B) {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	killsToCharge = 3 // a kill from outside may have nothing to do with the task
+	killsToCharge = 3 // a kill from outside, or spoiled data, may have nothing to do with the task
 
 	crashesBeforeSampling = 2
 	sampleTasks           = 14
@@ -37,19 +37,22 @@ func (s *Scheduler) DeviceLost(id string, l Loss) {
 	s.setStatus(d, down, cmp.Or(l.Err, errors.New("the worker was lost")))
 	tasks := s.evacuate(d)
 	guilty := culprit(tasks, l)
-	timeout := &incident{overlap: max(min(len(tasks), d.Lanes)/2, 1)}
+	in := &incident{cause: l.Cause, overlap: max(min(len(tasks), d.Lanes)/2, 1)}
 	for _, t := range tasks {
 		switch {
 		case s.abandoned(t):
 			continue
 		case t == guilty:
 			t.suspect, d.accused = true, t
+			t.job.alone = t.job.alone || l.Cause != TimedOut
 			s.setPhase(t.job, t.index, accused)
 			continue
+		case l.Cause == Overdue:
+			t.job.alone = t.job.alone || l.Task != nil && l.Task.Job == t.job.ID
 		case guilty == nil && l.Cause != Restarted:
 			t.suspect = true
-			if l.Cause == TimedOut {
-				timeout.add(t)
+			if l.Cause != Killed {
+				in.add(t)
 			}
 		}
 		s.requeue(t)
@@ -58,7 +61,7 @@ func (s *Scheduler) DeviceLost(id string, l Loss) {
 
 // culprit returns the task that is to blame for a loss if the device is sound, or nil.
 func culprit(tasks []*task, l Loss) *task {
-	if l.Cause == Restarted {
+	if l.Cause == Restarted || l.Cause == Overdue {
 		return nil
 	}
 	for _, t := range tasks {
@@ -70,8 +73,9 @@ func culprit(tasks []*task, l Loss) *task {
 		return nil
 	}
 	t := tasks[0]
-	if l.Cause == Killed {
-		if t.kills++; t.kills < killsToCharge {
+	if l.Cause == Killed || l.Cause == Spoiled {
+		t.kills++
+		if t.kills < killsToCharge {
 			return nil
 		}
 	}
@@ -187,9 +191,11 @@ func (s *Scheduler) giveUp(j *job, why string, last error) {
 	s.abandon(j, Outcome{State: Failed, Err: err})
 }
 
-// incident follows the suspects of one timeout. If each passes alone, it was their sharing the
-// device that made them late, and their jobs run with less overlap from then on.
+// incident follows the suspects of one loss, in case each passes alone. After a timeout, it was then
+// their sharing the device that made them late, and their jobs run with less overlap. Otherwise one
+// of them may stray unseen, and their jobs' tasks run alone.
 type incident struct {
+	cause    Cause
 	jobs     []*job
 	suspects int
 	solved   bool
@@ -212,9 +218,15 @@ func (t *task) leaveIncident(guilty bool) {
 	}
 	t.incident = nil
 	in.solved = in.solved || guilty
-	if in.suspects--; in.suspects == 0 && !in.solved {
-		for _, j := range in.jobs {
+	in.suspects--
+	if in.suspects > 0 || in.solved {
+		return
+	}
+	for _, j := range in.jobs {
+		if in.cause == TimedOut {
 			j.overlap = min(cmp.Or(j.overlap, unlimited), in.overlap)
+		} else {
+			j.alone = true
 		}
 	}
 }

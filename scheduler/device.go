@@ -169,6 +169,9 @@ func (s *Scheduler) recall(t *task) {
 	}
 }
 
+// reservation is the memory that a task holds on a device that is big enough for it.
+func (d *device) reservation(t *task) int64 { return min(addCapped(t.memory, t.guards), d.Memory) }
+
 // occupy books a task onto a device.
 func (s *Scheduler) occupy(t *task, d *device) {
 	if d.tasks.len == 0 {
@@ -179,7 +182,7 @@ func (s *Scheduler) occupy(t *task, d *device) {
 	d.window.add(t, 1)
 	t.seat.add(t, 1)
 	t.seat.timing.pending += t.size()
-	d.reserved += t.memory
+	d.reserved += d.reservation(t)
 	d.backlog += t.expected
 	d.overlap = min(d.overlap, t.overlap)
 	d.lowest = min(d.lowest, t.job.Priority)
@@ -197,7 +200,7 @@ func (s *Scheduler) vacate(t *task, seconds float64) {
 	}
 	t.seat.add(t, -1)
 	t.seat.timing.pending -= t.size()
-	d.reserved -= t.memory
+	d.reserved -= d.reservation(t)
 	d.backlog -= t.seat.timing.estimate(t)
 	if d.tasks.len == 0 {
 		d.backlog, d.window, d.lowest = 0, load{}, unlimited

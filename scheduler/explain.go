@@ -117,7 +117,7 @@ func (s *Scheduler) obstacle(t *task, d *device) string {
 		return fmt.Sprintf("job %q has a higher priority (%d against %d)", rival.job.Name, rival.job.Priority, j.Priority)
 	}
 	switch {
-	case t.memory > d.Memory-d.reserved:
+	case d.reservation(t) > d.Memory-d.reserved:
 		return fmt.Sprintf("waits for memory: %s of %s is reserved", inUnits(d.reserved), inUnits(d.Memory))
 	case d.tasks.len > 0 && t.overlapLimit() == 1:
 		return fmt.Sprintf("the task must run alone, and the device has %s", tasks(d.tasks.len))

@@ -28,7 +28,7 @@ func TestFailureBlocksOnlyWhatDependsOnIt(t *testing.T) {
 }
 
 func TestOneBadTaskCostsOnlyItself(t *testing.T) {
-	for cause, losses := range map[Cause]int{Crashed: 2, TimedOut: 2, Killed: 1 + killsToCharge} {
+	for cause, losses := range map[Cause]int{Crashed: 2, TimedOut: 2, Killed: 1 + killsToCharge, Spoiled: 1 + killsToCharge} {
 		m := newSim(t, 1, 1)
 		m.crashWhen(cause, func(_ *card, id TaskID) bool { return id.Index == 37 })
 		m.add(Job{ID: 1, Tasks: 100})
@@ -64,6 +64,38 @@ func TestTimeoutsFromSharingReduceOverlap(t *testing.T) {
 	m.finish()
 	if m.expect(Counts{Done: 200}); m.losses != 2 {
 		t.Errorf("%d timeouts, want one at 10 tasks and one at 4", m.losses)
+	}
+}
+
+func TestJobsThatMayHaveStrayedRunAlone(t *testing.T) {
+	for cause, alone := range map[Cause]bool{Crashed: true, Spoiled: true, Overdue: true, Killed: false, TimedOut: false} {
+		m := newSim(t, 1)
+		m.onRun = func(c *card, id TaskID) bool {
+			strikes := id.Index == 37 && m.losses == 0
+			if strikes && cause == Overdue {
+				m.lose(c, Loss{Cause: cause, Err: errCrash, Task: &id})
+			} else if strikes {
+				m.lose(c, Loss{Cause: cause, Err: errCrash})
+			}
+			return strikes
+		}
+		m.add(Job{ID: 1, Tasks: 100})
+		m.finish()
+		m.expect(Counts{Done: 100})
+		if m.startedAlone[TaskID{1, 0}] || m.startedAlone[TaskID{1, 99}] != alone {
+			t.Errorf("after cause %d, the last task ran alone: %v", cause, !alone)
+		}
+	}
+}
+
+func TestGuardsAreReservedAsFarAsTheyFit(t *testing.T) {
+	d := &device{Device: Device{Memory: 100}}
+	for bytes, want := range map[int64]int64{10: 30, 100: 100} {
+		task := &task{job: new(job)}
+		task.setNeed(Need{Buffers: []BufferNeed{{"sea", bytes, 20}}})
+		if got := d.reservation(task); got != want || !d.bigEnough(task) {
+			t.Errorf("%d bytes reserve %d", bytes, got)
+		}
 	}
 }
 

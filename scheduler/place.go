@@ -96,7 +96,7 @@ func (s *Scheduler) jobHasRoom(j *job, d *device) bool {
 
 // fitsNow reports whether a task that suits the device can join those on it.
 func (d *device) fitsNow(t *task) bool {
-	return t.memory <= d.Memory-d.reserved && d.tasks.len < t.overlapLimit()
+	return d.reservation(t) <= d.Memory-d.reserved && d.tasks.len < t.overlapLimit()
 }
 
 // choose returns the task that a device should be given next, or nil.
@@ -227,5 +227,5 @@ func (s *Scheduler) start(t *task, d *device) {
 	j.meanCost = cmp.Or(j.meanCost, expected)
 	s.lastProgress = s.now
 	s.setPhase(j, t.index, onDevice)
-	s.runner.Start(d.ID, t.id(), duration(expected))
+	s.runner.Start(d.ID, t.id(), duration(expected), j.alone || t.overlap == 1)
 }

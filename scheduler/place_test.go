@@ -34,7 +34,7 @@ func TestEqualDevicesEndTogether(t *testing.T) {
 
 func TestSlowDeviceDoesNotHoldUpTheEnd(t *testing.T) {
 	known := func(fast, slow float64) []Timing {
-		const size = 1024 + guardBytes + fixedSize
+		const size = 1024 + fixedSize
 		return []Timing{{"job1", "d0", slow / size, 20}, {"job1", "d1", fast / size, 20}}
 	}
 	for name, timings := range map[string][]Timing{
@@ -178,7 +178,7 @@ func TestTaskThatFitsNowhereFailsWithTheArithmetic(t *testing.T) {
 	m.AddDevice(Device{ID: "small", Memory: gib, MaxBuffer: gib / 4})
 	m.need = func(id TaskID) Need {
 		size := []int64{gib / 2, 2 * gib, 1 << 62}[id.Index]
-		return Need{Buffers: []BufferNeed{{"pond", size / 2}, {"sea", size}, {"lake", size / 4}, {"ice", size / 8}, {"fog", size / 8 * int64(id.Index)}}}
+		return Need{Buffers: []BufferNeed{{"pond", size / 2, 0}, {"sea", size, 0}, {"lake", size / 4, 0}, {"ice", size / 8, 0}, {"fog", size / 8 * int64(id.Index), 0}}}
 	}
 	m.add(Job{ID: 1, Tasks: 3})
 	m.expectWithin(ms)

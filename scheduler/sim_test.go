@@ -44,14 +44,15 @@ type sim struct {
 	onRun     func(*card, TaskID) bool   // at the end of a run; true if it has answered
 	onIdle    func()                     // after each Dispatch
 
-	where     map[TaskID]*card
-	outcomes  map[TaskID]Outcome
-	order     []TaskID // of ending
-	jobsEnded map[JobID]bool
-	warnings  map[string]int
-	prepared  int
-	recalls   int
-	losses    int
+	startedAlone map[TaskID]bool // at the latest start
+	where        map[TaskID]*card
+	outcomes     map[TaskID]Outcome
+	order        []TaskID // of ending
+	jobsEnded    map[JobID]bool
+	warnings     map[string]int
+	prepared     int
+	recalls      int
+	losses       int
 }
 
 type card struct {
@@ -86,7 +87,7 @@ func (h *eventHeap) Pop() any     { return popLast((*[]event)(h)) }
 // newSim has one device for each speed, named d0, d1 and so on.
 func newSim(tb testing.TB, speeds ...float64) *sim {
 	m := &sim{
-		TB: tb, cards: map[string]*card{}, specs: map[JobID]Job{}, where: map[TaskID]*card{},
+		TB: tb, cards: map[string]*card{}, specs: map[JobID]Job{}, startedAlone: map[TaskID]bool{}, where: map[TaskID]*card{},
 		outcomes: map[TaskID]Outcome{}, jobsEnded: map[JobID]bool{}, warnings: map[string]int{},
 		need:      func(TaskID) Need { return needing(1024) },
 		cost:      func(TaskID) time.Duration { return 100 * ms },
@@ -103,7 +104,7 @@ func newSim(tb testing.TB, speeds ...float64) *sim {
 	return m
 }
 
-func needing(bytes int64) Need { return Need{Buffers: []BufferNeed{{"sea", bytes}}} }
+func needing(bytes int64) Need { return Need{Buffers: []BufferNeed{{Name: "sea", Bytes: bytes}}} }
 
 func (m *sim) plugIn(id string, speed float64, memory int64) {
 	m.cards[id] = &card{Device: Device{ID: id, Memory: memory, Lanes: 8}, speed: speed}
@@ -223,12 +224,13 @@ func (m *sim) Prepare(job JobID, tasks []int) {
 
 func (m *sim) memory(id TaskID) (bytes int64) {
 	for _, b := range m.need(id).Buffers {
-		bytes += b.Bytes + guardBytes
+		bytes += b.Bytes
 	}
 	return bytes
 }
 
-func (m *sim) Start(device string, id TaskID, _ time.Duration) {
+func (m *sim) Start(device string, id TaskID, _ time.Duration, alone bool) {
+	m.startedAlone[id] = alone
 	c := m.cards[device]
 	_, over := m.outcomes[id]
 	allows := m.specs[id.Job].Allows

@@ -98,7 +98,7 @@ func (s *Scheduler) markExcluded(t *task) (suited bool) {
 func (d *device) objection(t *task) error {
 	switch {
 	case t.memory > d.Memory:
-		return fmt.Errorf("needs %s of device memory (%d bytes, guards included; the largest buffer is %q, %s) "+
+		return fmt.Errorf("needs %s of device memory (%d bytes; the largest buffer is %q, %s) "+
 			"but the device allows %s (%d bytes); use smaller buffers or raise limits.device_memory",
 			inUnits(t.memory), t.memory, t.largest.Name, inUnits(t.largest.Bytes), inUnits(d.Memory), d.Memory)
 	case !d.bigEnough(t):

@@ -8,7 +8,6 @@ import (
 )
 
 const (
-	guardBytes = 4096      // reserved after each buffer
 	fixedSize  = 256 << 10 // a task's fixed cost, as the bytes that would cost as much
 	maxChanges = 3
 )
@@ -24,7 +23,8 @@ type task struct {
 	queue      *queue
 
 	program string
-	memory  int64 // bytes to reserve
+	memory  int64 // bytes in its buffers
+	guards  int64
 	largest BufferNeed
 	near    *device // preferred: it holds an input, or the task was recalled for it
 	avoid   *device // the last try failed there
@@ -111,9 +111,11 @@ func (s *Scheduler) Prepared(id TaskID, need Need) {
 }
 
 func (t *task) setNeed(need Need) {
-	t.program, t.memory, t.largest = need.Program, 0, BufferNeed{}
+	t.program, t.largest = need.Program, BufferNeed{}
+	t.memory, t.guards = 0, 0
 	for _, b := range need.Buffers {
-		t.memory = addCapped(addCapped(t.memory, b.Bytes), guardBytes)
+		t.memory = addCapped(t.memory, b.Bytes)
+		t.guards += b.Guards
 		if b.Bytes >= t.largest.Bytes {
 			t.largest = b
 		}

@@ -104,32 +104,41 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	const code = `kernel void k(global float *x, uchar n) {}
 kernel void v(global float3 *x) {}
 kernel void l(local float *tile) { tile[0] = 0; }
+kernel void own(global float *x) { local float first; if (!get_local_id(0)) first = x[0]; barrier(1); x[get_global_id(0)] = first; }
+typedef struct { float re, im; } pair;
+kernel void pairs(global pair *z) {}
+kernel void rows(global short (*r)[2]) {}
 kernel void im(read_only image2d_t picture) {}
 kernel __attribute__((reqd_work_group_size(4, 1, 1))) void r(global float *x) {}`
 	mistakes := map[string][]string{
-		`kernel = "kk", global = 1`:                                             {"step 1", `did you mean "k"`},
-		`kernel = "k", global = 1`:                                              {`parameter "n"`, "unbound"},
-		`kernel = "k", global = 1, args = { m = 1 }`:                            {`no parameter "m"`},
-		`kernel = "k", global = 1, args = ["x"]`:                                {"takes 2"},
-		`kernel = "k", global = 1, args = { n = 256 }`:                          {`parameter "n"`, "256"},
-		`kernel = "k", global = 1, args = { n = 1.5 }`:                          {`parameter "n"`, "1.5"},
-		`kernel = "k", global = 1, args = { n = "x" }`:                          {"is a buffer"},
-		`kernel = "k", global = 1, args = { n = 1, x = "ints" }`:                {`parameter "x"`, "i32", "reinterpret"},
-		`kernel = "k", global = 1, args = { n = 1, x = 3 }`:                     {"a buffer's name"},
-		`kernel = "k", global = 10, local = 4, args = { n = 1 }`:                {"round_up(10, 4)"},
-		`kernel = "k", global = 65536, local = 65536, args = { n = 1 }`:         {"work-group of 65536"},
-		`kernel = "k", global = "0 - x.size", args = { n = 1 }`:                 {"negative"},
-		`kernel = "v", global = 1`:                                              {"pad = true"},
-		`kernel = "l", global = 1, args = { tile = { local = 1000000000 } }`:    {"local memory"},
-		`kernel = "l", global = 1, args = { tile = 4 }`:                         {"{ local = count }"},
-		`kernel = "im", global = 1, args = { picture = "ints" }`:                {`image = "normalized"`},
-		`kernel = "im", global = 1, args = { picture = "floats" }`:              {"holds floats"},
-		`copy = "x", to = "padded"`:                                             {"pad = true on both"},
-		`kernel = "r", global = 8, local = 2`:                                   {"reqd_work_group_size"},
-		`fill = "x", value = 1, start = 10, count = 3`:                          {`buffer "x"`, "has 12"},
-		`fill = "ints", value = 0.5`:                                            {"0.5"},
-		`copy = "x", to = "ints"`:                                               {"one element type"},
-		`for = "i", range = [0, 2], do = [{ fill = "x", value = "x[i + 12]" }]`: {"step 1.1", "12"},
+		`kernel = "kk", global = 1`:                                                     {"step 1", `did you mean "k"`},
+		`kernel = "k", global = 1`:                                                      {`parameter "n"`, "unbound"},
+		`kernel = "k", global = 1, args = { m = 1 }`:                                    {`no parameter "m"`},
+		`kernel = "k", global = 1, args = ["x"]`:                                        {"takes 2"},
+		`kernel = "k", global = 1, args = { n = 256 }`:                                  {`parameter "n"`, "256"},
+		`kernel = "k", global = 1, args = { n = 1.5 }`:                                  {`parameter "n"`, "1.5"},
+		`kernel = "k", global = 1, args = { n = "x" }`:                                  {"is a buffer"},
+		`kernel = "k", global = 1, args = { n = 1, x = "ints" }`:                        {`parameter "x"`, "i32", "reinterpret"},
+		`kernel = "k", global = 1, args = { n = 1, x = 3 }`:                             {"a buffer's name"},
+		`kernel = "k", global = 10, local = 4, args = { n = 1 }`:                        {"round_up(10, 4)"},
+		`kernel = "k", global = 65536, local = 65536, args = { n = 1 }`:                 {"work-group of 65536"},
+		`kernel = "k", global = "0 - x.size", args = { n = 1 }`:                         {"negative"},
+		`kernel = "v", global = 1`:                                                      {"pad = true"},
+		`kernel = "l", global = 1, local = 1, args = { tile = { local = 1000000000 } }`: {"local memory"},
+		`kernel = "l", global = 1, local = 1, args = { tile = 4 }`:                      {"{ local = count }"},
+		`kernel = "im", global = 1, args = { picture = "ints" }`:                        {`image = "normalized"`},
+		`kernel = "im", global = 1, args = { picture = "floats" }`:                      {"holds floats"},
+		`kernel = "l", global = 1, args = { tile = { local = 4 } }`:                     {"uses local memory", `local = "auto"`},
+		`kernel = "own", global = 2`:                                                    {"uses local memory"},
+		`kernel = "pairs", global = 1, args = { z = "ints" }`:                           {"holds i32", "no member of that type"},
+		`kernel = "rows", global = 1, args = { r = "x" }`:                               {"holds f32", "no member of that type"},
+		`kernel = "im", global = 1, args = { picture = "wide" }`:                        {"width 200000", "the device allows"},
+		`copy = "x", to = "padded"`:                                                     {"pad = true on both"},
+		`kernel = "r", global = 8, local = 2`:                                           {"reqd_work_group_size"},
+		`fill = "x", value = 1, start = 10, count = 3`:                                  {`buffer "x"`, "has 12"},
+		`fill = "ints", value = 0.5`:                                                    {"0.5"},
+		`copy = "x", to = "ints"`:                                                       {"one element type"},
+		`for = "i", range = [0, 2], do = [{ fill = "x", value = "x[i + 12]" }]`:         {"step 1.1", "12"},
 	}
 	config, want := "", map[string][]string{}
 	for step, words := range mistakes {
@@ -139,6 +148,7 @@ kernel __attribute__((reqd_work_group_size(4, 1, 1))) void r(global float *x) {}
 buffers.x = { type = "f32", shape = [4, 3], write = "x.npy" }
 buffers.ints = { type = "i32", shape = [4, 4] }
 buffers.floats = { type = "f32", shape = [4, 4], image = "integer" }
+buffers.wide = { type = "f32", shape = [1, 200000] }
 buffers.padded = { like = "x", pad = true }
 step = [{ `+step+` }]`)
 	}
@@ -181,4 +191,38 @@ buffers = { pairs = { read = "pairs.npy", image = "integer" }, out = { type = "u
 step = [{ kernel = "k", global = 1 }]`))
 	run.Ends(kit.Counts{Done: 1})
 	kit.Holds[uint32](p, "results/two/out.npy", 10, 11)
+}
+
+func TestPlainElementsSuitAStructThatHasThem(t *testing.T) {
+	p := kit.New(t)
+	p.Run(codeJob("j", `typedef float row[2]; typedef struct { uint id; row at; } point;
+kernel void k(global const row *rows, global const float (*grid)[2], global const point *a, global const point *b, global const point *c,
+              global float *out, int step, int length) {
+  local float shared;
+  shared = rows[1][0] + grid[0][1];
+  out[0] = shared; out[1] = a->id; out[2] = b->at[1]; out[3] = c->id; out[4] = step * length; }`, `
+vars.length = 7
+buffers.rows = { type = "f32", values = [1, 2, 3, 4] }
+buffers.a = { type = "i32", values = [5, 0, 0] }
+buffers.b = { type = "f32", values = [0, 0, 6] }
+buffers.c = { type = "u8", shape = [12] }
+buffers.out = { type = "f32", shape = [5], write = "out.npy" }
+step = [{ kernel = "k", args = { grid = "rows", step = 6 }, global = 1, local = "auto" }]`)).Ends(kit.Counts{Done: 1})
+	kit.Holds[float32](p, "results/j/out.npy", 5, 5, 6, 0, 42)
+}
+
+func TestTwoBuffersCannotWriteOneName(t *testing.T) {
+	p := kit.New(t)
+	p.Run(codeJob("j", "kernel void k(global float *a, global float *b) {}", `
+buffers = { a = { type = "f32", shape = [4], write = "n{a.size}.npy" }, b = { like = "a", write = "n{b.size}.npy" } }
+step = [{ kernel = "k", global = 1 }]`)).Ends(kit.Counts{Failed: 1}).Says(`"n4.npy" is written twice`)
+	p.Spawn("check", p.Path("config.toml")).Wait().Exits(1).Says("written twice")
+}
+
+func TestImageFormatThatTheDeviceLacks(t *testing.T) {
+	p := kit.New(t)
+	p.Simulate(1) // PoCL has no images of two channels
+	p.Run(codeJob("j", "kernel void k(read_only image2d_t pairs) {}", `
+buffers.pairs = { type = "f32", shape = [3, 3, 2] }
+step = [{ kernel = "k", global = 1 }]`)).Ends(kit.Counts{Failed: 1}).Says("no image format", "2-channel pixels of f32")
 }

@@ -41,7 +41,12 @@ func TestABadKernelCostsOneTask(t *testing.T) {
 		"overrun by one":          {100, "out[n] = 0;", "", `past the end of buffer "out" (i32[100]), up to 4 bytes`},
 		"overrun of a large one":  {100_000, "out[n + 3] = 0;", "", "up to 16 bytes"},
 		"overrun that copies":     {100, "out[n] = in[n];", "", `buffer "out"`},
-		"overrun into neighbours": {100, "for (int k = n; k < 20000; k++) out[k] = -1;", "", "at least 4096 bytes"},
+		"overrun into neighbours": {100, "for (int k = n; k < 20000; k++) out[k] = -1;", "", `past the end of buffer "out" (i32[100]), at least 65536 bytes`},
+		"underrun":                {100, "out[-300] = 0;", "", `before the start of buffer "out" (i32[100]), up to 1200 bytes`},
+		"far overrun":             {100, "out[n + 16383] = 0;", "", "past the end"},
+		"overrun by its length":   {100_000, "out[2 * n - 1] = 0;", "", "up to 400000 bytes"},
+		"underrun of an input":    {100, "((global int *)in)[-1] = 0;", "", `before the start of buffer "in"`},
+		"const cast away":         {100, "((global int *)in)[5] = -1;", "", `changed buffer "in"`},
 		"timeout":                 {100, "for (long k = 0; k < 100000000000L; k++) out[0] += 1;", `timeout = "1500ms"`, "timed out"},
 	} {
 		t.Run(name, func(t *testing.T) {

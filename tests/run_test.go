@@ -145,7 +145,7 @@ func TestBuildCacheIsUsedAndMended(t *testing.T) {
 	kit.Save(p, "in/0.npy", ramp(8, 0, 1))
 	entry := func() (string, string) {
 		entries, _ := filepath.Glob(p.Path(".clbatch/programs/*"))
-		if len(entries) != 1 {
+		if len(entries) != 2 { // the job's program and the worker's own
 			t.Fatalf("the cache holds %v", entries)
 		}
 		name := ".clbatch/programs/" + filepath.Base(entries[0])

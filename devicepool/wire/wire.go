@@ -20,6 +20,12 @@ const Lanes = 16
 // Pulse is the longest that a sound worker stays silent.
 const Pulse = 5 * time.Second
 
+// GuardSize is the length of each of the two guards around a buffer, where there is room.
+func GuardSize(buffer int64) int64 {
+	const least, most, page = 64 << 10, 16 << 20, 4096
+	return (min(max(buffer, least), most) + page - 1) / page * page
+}
+
 // Device describes one OpenCL device.
 type Device struct {
 	ID           string `json:"id"`
@@ -93,6 +99,7 @@ type Task struct {
 	Job      int64
 	Task     *jobs.Task
 	Expected time.Duration // 0 if unknown
+	Alone    bool          // it is under suspicion, so it shares no batch and overlaps no other task
 }
 
 // ID names the task.
@@ -101,16 +108,8 @@ func (t Task) ID() TaskID { return TaskID{t.Job, t.Task.Index} }
 // Report is what has happened since the last one, to be read in the order of the fields.
 type Report struct {
 	Parked  []TaskID // they wait for a build
-	Left    []Left
 	Results []Result
 	Fault   *Fault // the worker's last word
-}
-
-// Left says that a task no longer takes up the device. Its Result follows once no kernel that ran
-// beside it can still turn out to have overrun a buffer.
-type Left struct {
-	Task TaskID
-	Cost time.Duration // its share of the worker's busy time
 }
 
 // Verdict is how a task ended on a worker.
@@ -131,6 +130,7 @@ const (
 type Result struct {
 	Task    TaskID
 	Verdict Verdict
+	Cost    time.Duration // its share of the worker's busy time; 0 unless it ran
 	Error   string
 	Log     string // the compiler's, after a failed build
 	Outputs []Output
@@ -186,7 +186,19 @@ type KernelTime struct {
 
 // Fault says why the worker cannot go on.
 type Fault struct {
-	Error    string
-	TimedOut bool
-	Task     *TaskID // set if that task had the device to itself
+	Error string
+	Cause Cause
+	Task  *TaskID // the task that is sure to be to blame; for Overdue, any of the batch
 }
+
+// Cause is the kind of a Fault.
+type Cause uint8
+
+// The causes.
+const (
+	Crashed  Cause = iota
+	TimedOut       // a task has passed its timeout
+	Strayed        // a kernel on the device wrote outside its buffers
+	Spoiled        // data changed at rest, by the fault of a task that may have left
+	Overdue        // one task of a batch holds back the others
+)

@@ -124,10 +124,23 @@ func (c *ctype) accepts(h array.Header) error {
 		return errors.New("has a last axis of 3, but a 3-vector takes the room of 4; add pad = true to the buffer")
 	case c.Scalar == 0 && h.Type == array.Struct:
 		return c.matches(h.Record)
+	case c.Scalar == 0 && h.Type != array.U8 && !c.has(h.Type):
+		return fmt.Errorf("holds %v, but what the parameter points to has no member of that type; set its type or cast to a member's, %s", h.Type, otherwise)
 	case h.Bytes()%int64(c.Size) != 0:
 		return fmt.Errorf("has %d bytes, which is no whole number of the parameter's %d-byte elements", h.Bytes(), c.Size)
 	}
 	return nil
+}
+
+// has reports whether there is a number of type t, signed or not, anywhere in c.
+func (c *ctype) has(t array.Type) bool {
+	switch {
+	case c.Scalar != 0:
+		return c.Scalar.Size() == t.Size() && c.Scalar.IsFloat() == t.IsFloat()
+	case c.Element != nil:
+		return c.Element.has(t)
+	}
+	return slices.ContainsFunc(c.Members, func(m member) bool { return m.Of.has(t) })
 }
 
 // leaf is one number inside a struct.

@@ -23,7 +23,34 @@ type job struct {
 	source  [32]byte // hash of its text
 	stopped atomic.Bool
 	started atomic.Int64 // tasks so far
-	cost    atomic.Int64 // of a recent task, as measured here
+
+	// Durations, as measured here. They are 0 until a task has ended.
+	cost     atomic.Int64 // of a recent task, less its share of checking
+	checking atomic.Int64 // at the end of a recent batch
+	kernels  atomic.Int64 // in the kernels of a recent task
+}
+
+func (j *job) kernelTime() time.Duration { return time.Duration(j.kernels.Load()) }
+
+// learn takes in what each task of a batch cost, and the first one's time in kernels. Batches and
+// overlap come by steps, in case the first tasks were only lucky or slowed by others.
+func (j *job) learn(cost time.Duration, tasks int, kernels time.Duration) {
+	own := max(int64(cost)-j.checking.Load()/int64(tasks), 1)
+	j.cost.Store(max(own, j.cost.Load()/2))
+	if before := j.kernelTime(); before > 0 {
+		kernels = min(kernels, 2*before)
+	}
+	j.kernels.Store(max(int64(kernels), 1))
+}
+
+// batchLimit is how many tasks like t may share a batch. Checking large shared inputs makes it longer.
+func batchLimit(t *task) int {
+	j := t.job
+	cost := j.cost.Load()
+	if cost == 0 || t.alone || t.program.variables != absent || j.kernelTime() >= worthOverlapping {
+		return 1
+	}
+	return int(min(maxBatch, max(int64(maxBatchTime), 4*j.checking.Load())/cost))
 }
 
 // backlog holds the tasks that no lane has taken yet.
@@ -128,13 +155,12 @@ func (b *backlog) take() []*task {
 	}
 	first := b.ready[0]
 	n := 1
-	if cost := time.Duration(first.job.cost.Load()); cost > 0 {
-		most := min(maxBatch, int(maxBatchTime/cost), (len(b.ready)+1)/2)
-		for room := slabSize - first.batchBytes(); n < most; n++ {
-			t := b.ready[n]
-			if room -= t.batchBytes(); t.job != first.job || t.program != first.program || room < 0 {
-				break
-			}
+	most := min(batchLimit(first), (len(b.ready)+1)/2)
+	for room := slabSize - first.batchBytes(); n < most; n++ {
+		t := b.ready[n]
+		room -= t.batchBytes()
+		if t.job != first.job || t.program != first.program || t.alone || room < 0 {
+			break
 		}
 	}
 	batch := slices.Clone(b.ready[:n])

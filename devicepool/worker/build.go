@@ -18,7 +18,7 @@ import (
 )
 
 // cacheFormat changes with the layout of cacheEntry, or with how signatures are worked out.
-const cacheFormat = 2
+const cacheFormat = 3
 
 const maxCacheBytes = 1 << 30
 
@@ -28,12 +28,23 @@ type recipe struct{ text, options string }
 type built struct {
 	handle     cl.Program
 	signatures map[string]*signature
+	variables  presence // at program scope
+	binary     []byte   // kept if it may have any
 }
 
 // cacheEntry keeps signatures beside the binary, as drivers give them only for builds from source.
 type cacheEntry struct {
 	Binary     []byte
 	Signatures map[string]*signature
+	Variables  presence
+}
+
+func (e cacheEntry) built(handle cl.Program) built {
+	b := built{handle: handle, signatures: e.Signatures, variables: e.Variables}
+	if e.Variables != absent {
+		b.binary = e.Binary
+	}
+	return b
 }
 
 // build takes a program from the cache, or from its source if the driver refuses what is there.
@@ -44,7 +55,7 @@ func (ps *programs) build(r recipe) (built, error) {
 	path := filepath.Join(ps.cache, hex.EncodeToString(key[:16]))
 	if entry, ok := readEntry(path); ok {
 		if handle, err := d.context.BuildBinary(entry.Binary, r.options); err == nil {
-			return built{handle, entry.Signatures}, nil
+			return entry.built(handle), nil
 		}
 	}
 	ps.builders <- struct{}{}
@@ -53,11 +64,14 @@ func (ps *programs) build(r recipe) (built, error) {
 	if err != nil {
 		return built{}, err
 	}
+	entry := cacheEntry{Signatures: b.signatures}
+	entry.Binary, err = b.handle.Binary()
+	entry.Variables = d.findVariables(r, entry.Binary)
 	// A cache that cannot be written only costs time.
-	if binary, err := b.handle.Binary(); err == nil && writeEntry(path, cacheEntry{binary, b.signatures}) == nil {
+	if err == nil && writeEntry(path, entry) == nil {
 		trimCache(ps.cache)
 	}
-	return b, nil
+	return entry.built(b.handle), nil
 }
 
 func (d *device) compile(r recipe) (built, error) {
@@ -89,7 +103,7 @@ func (d *device) compile(r recipe) (built, error) {
 		handle.Release()
 		return built{}, fmt.Errorf("cannot read the kernels' parameters: %w", err)
 	}
-	return built{handle, signatures}, nil
+	return built{handle: handle, signatures: signatures}, nil
 }
 
 func kernelsWithoutParams(p cl.Program) []string {

@@ -12,6 +12,7 @@ import (
 type declarations struct {
 	bodies  map[string][]*structBody // by tag or typedef name; an #if can give several
 	aliases map[string][]string      // the words of each typedef
+	axes    map[string]int           // of each typedef of an array
 }
 
 type structBody struct{ members []memberDecl }
@@ -30,7 +31,7 @@ var (
 
 func scanDeclarations(source string) declarations {
 	s := scanner{
-		declarations: declarations{map[string][]*structBody{}, map[string][]string{}},
+		declarations: declarations{map[string][]*structBody{}, map[string][]string{}, map[string]int{}},
 		tokens:       token.FindAllString(notCode.ReplaceAllString(source, " "), -1),
 	}
 	for len(s.tokens) > 0 {
@@ -113,6 +114,9 @@ func (s *scanner) declare(block *structBody, decl *memberDecl) {
 	}
 	last := len(decl.words) - 1
 	decl.name, decl.words = decl.words[last], decl.words[:last:last]
+	if slices.Contains(decl.words, "typedef") {
+		s.axes[decl.name] = decl.axes
+	}
 	switch {
 	case decl.body != nil && (decl.name == "struct" || decl.name == "union"):
 		block.members = append(block.members, decl.body.members...) // anonymous, so its members are ours
@@ -136,6 +140,14 @@ func (d declarations) resolve(words ...string) []string {
 		}
 	}
 	return words
+}
+
+// typedefAxes guesses how many axes typedefs give the type that words spell.
+func (d declarations) typedefAxes(words []string) (axes int) {
+	for _, word := range d.resolve(words...) {
+		axes += d.axes[word]
+	}
+	return axes
 }
 
 // members guesses the members of the type that words spell.

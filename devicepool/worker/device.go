@@ -3,7 +3,6 @@ package worker
 import (
 	"encoding/binary"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,32 +16,34 @@ type device struct {
 	foundDevice
 	context  cl.Context
 	up, down cl.Queue // large copies; one queue each way, as cards have one engine each way
+	inTurn   cl.Queue // the commands of the batches that take turns
 	maps     cl.Queue
 	mapping  sync.Mutex
 	memory   *memory
 	chunks   *chunks
 	host     hostClock
-	patterns *cl.Pinned // the guards' bytes
+
+	imageFormats map[cl.ImageKind][]cl.ImageFormat
 
 	// stickyErrors: once a command has failed, all later ones do, so not each needs an event.
 	stickyErrors bool
 }
 
 func openDevice(found foundDevice, limit int64) (*device, error) {
-	d := &device{foundDevice: found, stickyErrors: strings.HasPrefix(found.platformName, "NVIDIA")}
+	d := &device{foundDevice: found, stickyErrors: found.isNVIDIA()}
 	var err error
 	if d.context, err = cl.NewContext(found.platform, found.handle); err != nil {
 		return nil, err
 	}
-	for _, q := range []*cl.Queue{&d.up, &d.down, &d.maps} {
+	for _, q := range []*cl.Queue{&d.up, &d.down, &d.inTurn, &d.maps} {
 		if *q, err = d.context.NewQueue(); err != nil {
 			return nil, err
 		}
 	}
-	if d.patterns, err = d.pin(guardPatterns * guardSize); err != nil {
-		return nil, err
+	d.imageFormats = map[cl.ImageKind][]cl.ImageFormat{}
+	for kind := range d.info.MaxImage {
+		d.imageFormats[kind], _ = d.context.ImageFormats(kind) // with an error, it has none of that kind
 	}
-	makePatterns(d.patterns.Bytes)
 	d.memory = newMemory(d, limit)
 	d.chunks = newChunks(d)
 	return d, nil

@@ -79,6 +79,8 @@ func (d foundDevice) stem() string {
 
 func (d foundDevice) isPoCL() bool { return d.platformName == "Portable Computing Language" }
 
+func (d foundDevice) isNVIDIA() bool { return strings.HasPrefix(d.platformName, "NVIDIA") }
+
 // isCPU is also true of simulators, which claim every type.
 func (d foundDevice) isCPU() bool { return d.info.Type&cl.CPU != 0 }
 

@@ -23,7 +23,7 @@ func (r *runner) element(index int, i int64) (expr.Value, error) {
 	}
 	if err == nil {
 		err = r.stream.serial(nil, func(q cl.Queue, o cl.Order) error {
-			return q.Read(b.mem, b.offset+byteOffset(b.header, i), room, o)
+			return q.Read(b.mem(), b.place.offset+byteOffset(b.header, i), room, o)
 		})
 	}
 	if err == nil {
@@ -79,10 +79,11 @@ func (l *lane) fill(b *buffer, element []byte, offset, size int64) error {
 	if size == 0 {
 		return nil
 	}
-	if offset += b.offset; offset%wide == 0 && size%wide == 0 {
+	offset += b.place.offset
+	if offset%wide == 0 && size%wide == 0 {
 		element = bytes.Repeat(element, wide/len(element))
 	}
-	return l.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Fill(b.mem, element, offset, size, o) })
+	return l.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Fill(b.mem(), element, offset, size, o) })
 }
 
 func (t *task) planCopy(s *jobs.Copy) (fromOffset, toOffset, size int64, err error) {
@@ -115,9 +116,9 @@ func (r *runner) copyStep(s *jobs.Copy) error {
 	move := func(from, to cl.Mem, fromOffset, toOffset int64) error {
 		return r.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Copy(from, to, fromOffset, toOffset, size, o) })
 	}
-	fromOffset, toOffset = fromOffset+from.offset, toOffset+to.offset
+	fromOffset, toOffset = fromOffset+from.place.offset, toOffset+to.place.offset
 	if from != to || max(fromOffset, toOffset)-min(fromOffset, toOffset) >= size {
-		return move(from.mem, to.mem, fromOffset, toOffset)
+		return move(from.mem(), to.mem(), fromOffset, toOffset)
 	}
 	// OpenCL refuses a copy onto itself, so it goes by way of a second block.
 	if r.detour == nil || r.detour.size < size {
@@ -126,8 +127,8 @@ func (r *runner) copyStep(s *jobs.Copy) error {
 		}
 		r.borrowed = append(r.borrowed, r.detour)
 	}
-	if err := move(from.mem, r.detour.mem, fromOffset, 0); err != nil {
+	if err := move(from.mem(), r.detour.mem, fromOffset, 0); err != nil {
 		return err
 	}
-	return move(r.detour.mem, to.mem, 0, toOffset)
+	return move(r.detour.mem, to.mem(), 0, toOffset)
 }

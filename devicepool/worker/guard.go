@@ -1,87 +1,68 @@
 package worker
 
 import (
-	"bytes"
 	"fmt"
-	"math/rand/v2"
+	"math"
 
 	"clbatch/devicepool/wire"
-	"clbatch/internal/cl"
+	"clbatch/jobs"
 )
 
-// Every buffer is followed by a guard: bytes that no kernel should change.
-const (
-	guardSize     = 4096
-	guardPatterns = 24
-)
+// guardAlignment is a multiple of what any device asks of a sub-buffer's offset.
+const guardAlignment = 4096
 
-// makePatterns fills the table of guards. Any two differ in every byte, or a kernel that copies too
-// far would carry one guard into another unseen. The bytes read as ordinary floats of every width,
-// which arithmetic changes; a NaN would stay as it is.
-func makePatterns(table []byte) {
-	random := rand.New(rand.NewPCG(1, 1))
-	for i := range guardSize {
-		base := random.IntN(guardPatterns)
-		for k := range guardPatterns {
-			table[k*guardSize+i] = byte(0x30 + (base+k)%guardPatterns)
-		}
-	}
+// place is where an array lies in its block, between two guards: bytes that no kernel should change.
+type place struct {
+	block        *block
+	offset, size int64 // the first guard is all that comes before
+	after        int64
+	pattern      uint64
 }
 
-func (d *device) pattern(index int) []byte {
-	return d.patterns.Bytes[index%guardPatterns*guardSize:][:guardSize]
+func (p place) total() int64 { return max(roundUp(p.offset+p.size+p.after, wordSize), wordSize) }
+
+func roundUp(n, step int64) int64 { return (n + step - 1) / step * step }
+
+// guardScale is the part of their guards that a task's buffers have room for.
+func (d *device) guardScale(buffers []jobs.TaskBuffer) float64 {
+	var arrays, guards int64
+	for i := range buffers {
+		size := buffers[i].Header.Bytes()
+		arrays += size
+		guards += 2 * wire.GuardSize(size)
+	}
+	return min(max(float64(d.memory.limit-arrays), 0)/float64(max(guards, 1)), 1)
 }
 
-// checkGuards brings back the slab and the other buffers' guards, and waits for all commands.
-// Any error means that the device cannot be trusted.
-func (l *lane) checkGuards(batch []*task) error {
-	if err := l.copySlab(batch, wire.Download); err != nil {
-		return err
-	}
-	var apart []*buffer
-	for _, t := range batch {
-		for _, b := range t.made {
-			if b.guarded && b.host == nil {
-				apart = append(apart, b)
-			}
-		}
-	}
-	room, err := l.scratchBytes(len(apart) * guardSize)
-	if err != nil {
-		return err
-	}
-	for i, b := range apart {
-		b.guard = room[i*guardSize:][:guardSize]
-		err := l.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Read(b.mem, b.size, b.guard, o) })
-		if err != nil {
-			return err
-		}
-	}
-	if err := l.stream.drain(); err != nil {
-		return err
-	}
-	for _, t := range batch {
-		for _, b := range t.made {
-			if want := l.pattern(b.pattern); b.guarded && !bytes.Equal(b.guard, want) {
-				return overrun(t, b, want)
-			}
-		}
-	}
-	return nil
+// layOut gives an array guards as large as the scale and the device's largest buffer allow.
+func (d *device) layOut(size int64, scale float64, pattern int) place {
+	both := min(int64(scale*float64(2*wire.GuardSize(size))), max(d.info.MaxBuffer-roundUp(size, wordSize), 0))
+	before := both / 2 / guardAlignment * guardAlignment
+	return place{offset: before, size: size, after: both - before, pattern: uint64(pattern)}
 }
 
-type overrunError struct{ error }
+// damage is what was found in an array's guards. Each is 0, or two distances from the array in bytes:
+// the farthest in its lower half, and the complement of the nearest in its upper.
+type damage struct{ before, after uint64 }
 
-func overrun(t *task, b *buffer, want []byte) error {
-	reach := guardSize
-	for b.guard[reach-1] == want[reach-1] {
-		reach--
+func worseDamage(a, b uint64) uint64 {
+	return max(a>>32, b>>32)<<32 | uint64(max(uint32(a), uint32(b)))
+}
+
+// nearness is 0 for whole guards, and larger the closer the damage comes to the array.
+func (d damage) nearness() uint64 { return max(d.before>>32, d.after>>32) }
+
+// describe words the damage on the side where it is nearer.
+func (d damage) describe(b *buffer) error {
+	side, length, found := "past the end", b.place.after, d.after
+	advice := "check its indices, and compare get_global_id with the size where global is rounded up"
+	if d.before>>32 > d.after>>32 {
+		side, length, found = "before the start", b.place.offset, d.before
+		advice = "look for an index that can be negative"
 	}
-	extent := "up to"
-	if reach == guardSize {
+	reach, extent := int64(found&math.MaxUint32), "up to"
+	if reach == length {
 		extent = "at least"
 	}
-	return overrunError{t.describe(fmt.Errorf(
-		"a kernel wrote past the end of buffer %q (%v), %s %d bytes beyond it; check its indices, and compare get_global_id with the size where global is rounded up",
-		b.name, b.header, extent, reach))}
+	return fmt.Errorf("a kernel wrote %s of buffer %q (%v), %s %d bytes from it; %s", side, b.name, b.header, extent, reach, advice)
 }

@@ -3,6 +3,7 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"clbatch/internal/cl"
 	"clbatch/jobs"
@@ -69,6 +70,25 @@ func imageShape(b *buffer, kind cl.ImageKind) (cl.ImageShape, error) {
 	return shape, errors.New("has a type that such an image cannot hold: use f16 or f32, integers of up to 32 bits, or normalized ones of up to 16")
 }
 
+// checkImage refuses an image that this device cannot make.
+func (d *device) checkImage(b *buffer, shape cl.ImageShape) error {
+	if !d.info.Images {
+		return refuse("the device has no images")
+	}
+	for i, most := range d.info.MaxImage[shape.Kind] {
+		if size := shape.Size[i]; size > most {
+			return refuse("buffer %q (%v) makes an image of %s %d, and the device allows %d; take a slice, or pass it as a pointer",
+				b.name, b.header, [...]string{"width", "height", "depth"}[i], size, most)
+		}
+	}
+	if !slices.Contains(d.imageFormats[shape.Kind], shape.Format) {
+		return refuse("the device has no image format for buffer %q (%v), which has %d-channel pixels of %v; "+
+			"use another type or number of channels (every device has 4), or pass it as a pointer",
+			b.name, b.header, b.size/int64(b.header.ElemSize())/(shape.Size[0]*shape.Size[1]*shape.Size[2]), b.header.Type)
+	}
+	return nil
+}
+
 // checkImageAliases refuses a launch that could write a buffer in one of its two homes and use it in
 // the other.
 func checkImageAliases(params []param, values []argValue) error {
@@ -91,7 +111,7 @@ func (l *lane) asBuffer(b *buffer, writes bool) error {
 	c := &b.image
 	if c.bufferStale {
 		err := l.stream.serial(nil, func(q cl.Queue, o cl.Order) error {
-			return q.ImageToBuffer(c.block.mem, c.block.image.Size, b.mem, b.offset, o)
+			return q.ImageToBuffer(c.block.mem, c.block.image.Size, b.mem(), b.place.offset, o)
 		})
 		if err != nil {
 			return err
@@ -116,7 +136,7 @@ func (l *lane) asImage(t *task, b *buffer, shape cl.ImageShape, writes bool) (cl
 	}
 	if !c.current {
 		err := l.stream.serial(nil, func(q cl.Queue, o cl.Order) error {
-			return q.BufferToImage(b.mem, b.offset, c.block.mem, shape.Size, o)
+			return q.BufferToImage(b.mem(), b.place.offset, c.block.mem, shape.Size, o)
 		})
 		if err != nil {
 			return 0, err
@@ -131,9 +151,6 @@ func (l *lane) imageFor(t *task, b *buffer, shape cl.ImageShape) (*block, error)
 		if earlier.image == shape {
 			return earlier, nil
 		}
-	}
-	if !l.info.Images {
-		return nil, refuse("the device has no images")
 	}
 	made, err := l.memory.image(shape, b.size)
 	if isOutOfMemory(err) {

@@ -17,20 +17,29 @@ type lane struct {
 	*worker
 	index    int
 	stream   stream
+	checker  *checker
+	audit    audit
 	slab     slab
 	scratch  *cl.Pinned
 	samplers map[jobs.Sampler]cl.Sampler
 	folder   string // its own, inside each job's staging folder
 
-	batch   []*task
-	stay    *stay
-	vouched time.Time
+	batch  []*task
+	reused map[reuse]*block // by the small buffers of one task after another
+	turn   *turn            // nil unless the batch is on the device
+}
+
+func newLane(w *worker, index int) *lane {
+	l := &lane{
+		worker: w, index: index, folder: rand.Text()[:12],
+		samplers: map[jobs.Sampler]cl.Sampler{}, reused: map[reuse]*block{},
+	}
+	l.stream = stream{device: l.device, wait: l.waitFor}
+	l.audit.painted = map[*block]int{}
+	return l
 }
 
 func (l *lane) serve() {
-	l.folder = rand.Text()[:12]
-	l.samplers = map[jobs.Sampler]cl.Sampler{}
-	l.stream = stream{device: l.device, wait: l.waitFor}
 	for {
 		batch := l.backlog.take()
 		cost := l.run(batch)
@@ -48,38 +57,32 @@ func (l *lane) serve() {
 
 // run leaves each task with its outputs staged or with an error, and returns what the batch cost.
 func (l *lane) run(batch []*task) time.Duration {
-	l.batch, l.stay = batch, nil
-	each := func(work func(*task) error) {
-		for _, t := range batch {
-			if t.err == nil {
-				t.err = work(t)
-			}
-		}
-	}
-	each(l.prepare)
+	l.batch = batch
+	l.each(l.prepare)
 	if batch[0].job.order.Check {
-		each(l.rehearse)
+		l.each(l.rehearse)
 		return 0
 	}
-	host := l.host.measure(func() { each(l.load) })
-	if err := l.copySlab(batch, wire.Upload); err != nil {
-		each(func(*task) error { return err })
-		l.slab.used = 0
-	}
-	each(l.runSteps)
-	each(l.settle)
-	l.vouchOrFault()
-	var onDevice time.Duration
-	if l.stay != nil {
-		l.occupancy.leave(l.stay)
-		onDevice, l.stay = l.stay.cost, nil
-	}
-	host += l.host.measure(func() { each(l.store) })
+	l.each(l.equip)
+	host := l.host.measure(func() { l.each(l.load) })
+	onDevice := l.takeTurn()
+	host += l.host.measure(func() { l.each(l.store) })
 	for _, t := range batch {
 		l.clearAway(t)
 	}
-	l.slab.reset()
+	l.slab.used = 0
+	clear(l.reused)
+	l.audit.reset(false)
 	return max(host, onDevice)
+}
+
+// each does one phase for the tasks that have not failed.
+func (l *lane) each(work func(*task) error) {
+	for _, t := range l.batch {
+		if t.err == nil {
+			t.err = work(t)
+		}
+	}
 }
 
 func (l *lane) prepare(t *task) error {
@@ -95,59 +98,48 @@ func (l *lane) prepare(t *task) error {
 	t.scope = t.job.Scope(t.Task)
 	t.timeAll = t.job.started.Add(1) <= timedTasks || t == l.batch[0]
 	t.outputs = &outputs{}
-	return l.stream.open(mainQueue)
-}
-
-// enter is called before each launch. The first of a batch waits for room on the device.
-func (l *lane) enter(share float64) error {
-	if l.stay == nil {
-		if l.stay = l.occupancy.enter(l.batch, share); l.stay == nil {
-			return errReturned
-		}
-		l.vouched = time.Now()
-	}
 	return nil
 }
 
-// checkpoint is called in loops, so that a long task does not hold up the results of short ones.
-func (l *lane) checkpoint() {
-	const interval = 200 * time.Millisecond
-	if l.stay == nil || time.Since(l.vouched) < interval {
-		return
+// equip makes what the lane and the task need on the device.
+func (l *lane) equip(t *task) (err error) {
+	if err := l.stream.useOwnQueue(); err != nil {
+		return err
 	}
-	if l.occupancy.holdsUp(l.stay) {
-		l.vouchOrFault()
-		l.occupancy.vouch(l.stay)
+	if l.checker == nil {
+		program, err := l.checkerProgram()
+		if err != nil {
+			return err
+		}
+		made, err := newChecker(l.device, &l.stream, program.handle)
+		if err != nil {
+			return err
+		}
+		l.checker, l.audit.checker = made, made
 	}
-	l.vouched = time.Now()
+	t.kernels, err = t.program.kernelsFor(l.device, l.index)
+	return err
 }
 
-// vouchOrFault returns once the batch's commands have all succeeded and kept within their buffers.
-func (l *lane) vouchOrFault() {
-	if l.stream.queues[mainQueue] == 0 {
-		return
-	}
-	if err := l.checkGuards(l.batch); err != nil {
-		l.giveUp(err)
-	}
-	if l.batch[0].program.prints {
-		_ = l.stream.queues[mainQueue].Finish() // drivers print at a blocking call
-	}
-}
-
+// giveUp ends the worker, whose memory or context can no longer be trusted.
 func (l *lane) giveUp(err error) {
-	if !errors.As(err, new(overrunError)) {
-		err = l.batch[0].describe(errors.Join(
-			errors.New("a kernel crashed the device's driver; look for an index far outside a buffer"), err))
+	found := asStray(err)
+	if found == nil {
+		crash := errors.New("a kernel crashed the device's driver; look for an index far outside a buffer")
+		l.fault(wire.Fault{Error: l.batch[0].describe(errors.Join(crash, err)).Error()})
 	}
-	l.fault(wire.Fault{Error: err.Error()})
+	fault := wire.Fault{Error: found.Error(), Cause: found.cause}
+	if found.own && len(l.batch) == 1 && !l.occupancy.isCrowded(l.turn) {
+		fault.Task = new(l.batch[0].id())
+	}
+	l.fault(fault)
 }
 
 // waitFor waits for one of the stream's commands. PoCL compiles a kernel again at its first launch
-// with each work-group size, which must not count against a timeout.
+// with each work-group size, which must not count as the task's time.
 func (l *lane) waitFor(e cl.Event) error {
-	if l.stay != nil && l.batch[0].job.Timeout > 0 && l.occupancy.excuses {
-		return poll(e, func(pause time.Duration) { l.occupancy.excuse(l.stay, pause) })
+	if s := l.turn; s != nil && l.isPoCL() && (s.overlaps || len(s.batch) > 1 || s.batch[0].job.Timeout > 0) {
+		return poll(e, func(pause time.Duration) { l.occupancy.excuse(s, pause) })
 	}
 	return l.wait(e)
 }
@@ -157,6 +149,9 @@ func (l *lane) clearAway(t *task) {
 	if t.outputs != nil {
 		t.err = t.outputs.finish(t, t.err)
 	}
+	if asStray(t.err) != nil {
+		l.giveUp(t.err)
+	}
 	// A copy that fails outside the stream may be the first sign of another task's crash.
 	if errors.As(t.err, new(*cl.Error)) && !isOutOfMemory(t.err) {
 		if err := l.complete(l.up, l.up.Marker); err != nil {
@@ -164,56 +159,44 @@ func (l *lane) clearAway(t *task) {
 		}
 	}
 	for _, b := range t.made {
-		if b.exact != 0 && b.host == nil {
-			b.exact.Release()
-		}
+		l.unmap(b)
 	}
 	for _, b := range slices.Backward(t.borrowed) {
 		l.memory.put(b)
 	}
+	if t.kernels != nil && t.program.variables != absent {
+		t.kernels.release()
+		t.kernels.program.Release()
+	}
 }
 
 func (l *lane) report(batch []*task, cost time.Duration) {
-	var left []wire.Left
-	var staged, others []wire.Result
-	for _, t := range batch {
+	anyRan := false
+	results := make([]wire.Result, len(batch))
+	for i, t := range batch {
 		if t.err != nil {
 			judge(&t.result, t.describe(t.err))
 		}
 		t.result.Phases[wire.Kernel].Busy = kernelTime(t.result.Kernels)
-		// A failure too may be the work of another task's overrun, if it came from the device's data.
 		if t.err == nil || (t.result.Verdict == wire.Failed && t.launched) {
-			left = append(left, wire.Left{Task: t.id(), Cost: cost})
-			staged = append(staged, t.result)
-		} else {
-			others = append(others, t.result)
+			t.result.Cost = cost
+			anyRan = true
 		}
+		results[i] = t.result
 	}
-	if j := batch[0].job; len(staged) > 0 {
-		// Falling slowly makes batches grow by steps, in case the first tasks were only lucky.
-		j.cost.Store(max(int64(cost), j.cost.Load()/2))
+	if anyRan {
+		batch[0].job.learn(cost, len(batch), results[0].Phases[wire.Kernel].Busy)
 	}
 	l.backlog.end(batch)
-	l.reports.Add(func(r *wire.Report) { r.Left, r.Results = append(r.Left, left...), append(r.Results, others...) })
-	if len(staged) > 0 {
-		l.occupancy.release(staged)
-	}
+	l.deliver(results)
 }
 
-// scratchBytes gives pinned memory for small downloads. No command may be using what it gave before.
-func (l *lane) scratchBytes(size int) ([]byte, error) {
-	if size == 0 {
-		return nil, nil
-	}
-	if l.scratch == nil || len(l.scratch.Bytes) < size {
-		grown, err := l.pin(max(2*size, 16*guardSize))
-		if err != nil {
+// scratchBytes gives pinned memory for one element.
+func (l *lane) scratchBytes(size int) (room []byte, err error) {
+	if l.scratch == nil {
+		if l.scratch, err = l.pin(wordSize); err != nil {
 			return nil, err
 		}
-		if l.scratch != nil {
-			l.scratch.Release()
-		}
-		l.scratch = grown
 	}
 	return l.scratch.Bytes[:size], nil
 }

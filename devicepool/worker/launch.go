@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -40,7 +41,7 @@ func (d *device) plan(t *task, l *boundLaunch, s *launchState) (bool, error) {
 	if l.err != nil {
 		return false, l.err
 	}
-	err := t.scope.Once(&s.planned, func() error { return d.planGeometry(t, l, &s.geometry) })
+	err := t.scope.Once(&s.planned, func() error { return cmp.Or(d.checkVariables(t, l), d.planGeometry(t, l, &s.geometry)) })
 	if err != nil || slices.Contains(s.geometry.Global, 0) {
 		return false, err
 	}
@@ -54,6 +55,9 @@ func (d *device) plan(t *task, l *boundLaunch, s *launchState) (bool, error) {
 		err := t.evaluate(p, &l.args[i], v)
 		if err == nil && p.Space == cl.Constant && v.buffer != nil && v.buffer.size > d.info.ConstantMemory {
 			err = refuse("the buffer has %d bytes, but the device's constant memory holds %d; declare it global const", v.buffer.size, d.info.ConstantMemory)
+		}
+		if err == nil && p.Kind == image {
+			err = d.checkImage(v.buffer, v.image)
 		}
 		if err != nil {
 			return false, p.blame(err)
@@ -98,6 +102,10 @@ func (d *device) planGeometry(t *task, l *boundLaunch, g *cl.Range) (err error) 
 			return fmt.Errorf("the kernel's reqd_work_group_size is %v, which the launch's %v is not", required, given)
 		}
 	}
+	if len(g.Local) == 0 && !l.AnyLocal && l.signature.usesLocalMemory() {
+		return errors.New(`the kernel uses local memory, so its result may depend on the work-group size, which each device would choose ` +
+			`for itself; give local, or local = "auto" if any size will do`)
+	}
 	group := 1.0
 	for i, size := range g.Local {
 		if g.Global[i]%size != 0 {
@@ -129,6 +137,19 @@ func (d *device) share(g cl.Range) float64 {
 	return min(max(max(groups, 1)/float64(d.info.ComputeUnits), 1.0/maxConcurrent), 1)
 }
 
+// widestShare is the largest share of a task's launches, or 1 if that depends on its steps.
+func (d *device) widestShare(t *task) float64 {
+	widest := 0.0
+	for _, l := range t.binding.launches {
+		var g cl.Range
+		if l.err != nil || d.planGeometry(t, l, &g) != nil {
+			return 1
+		}
+		widest = max(widest, d.share(g))
+	}
+	return cmp.Or(widest, 1)
+}
+
 func (r *runner) launch(l *boundLaunch) error {
 	s := &r.launches[l.index]
 	if wanted, err := r.plan(r.task, l, s); !wanted || err != nil {
@@ -136,14 +157,11 @@ func (r *runner) launch(l *boundLaunch) error {
 	}
 	if s.kernel == nil {
 		var err error
-		if s.kernel, err = r.program.kernel(r.index, l.Kernel); err != nil {
+		if s.kernel, err = r.kernels.kernel(l.signature); err != nil {
 			return err
 		}
 		s.stat = len(r.result.Kernels)
 		r.result.Kernels = append(r.result.Kernels, wire.KernelTime{Name: l.Kernel})
-		if err := r.enter(r.share(s.geometry)); err != nil {
-			return err
-		}
 		r.launched = true
 	}
 	if err := r.setArgs(l, s); err != nil {
@@ -232,14 +250,10 @@ func (r *runner) memoryFor(p *param, v *argValue) (mem cl.Mem, err error) {
 	if err := r.asBuffer(b, !p.ReadOnly); err != nil {
 		return 0, err
 	}
-	if b.host == nil && p.Space != cl.Constant {
-		return b.mem, nil
+	if b.view == 0 {
+		b.view, err = r.memory.view(b.place)
 	}
-	// With its guard, a table that just fits constant memory would not.
-	if b.exact == 0 {
-		b.exact, err = b.mem.Part(0, max(b.size, 1))
-	}
-	return b.exact, err
+	return b.view, err
 }
 
 // kernelTime estimates the task's time in kernels from the launches that were timed.

@@ -23,7 +23,10 @@ type memory struct {
 	residents map[residentKey]*block
 }
 
-const maxUnusedBlocks = 4096
+const (
+	maxUnusedBlocks = 4096
+	maxViews        = 64 // of an unused block
+)
 
 // form is what makes two blocks interchangeable.
 type form struct {
@@ -36,11 +39,15 @@ type block struct {
 	form
 	mem   cl.Mem
 	users int
-	place *list.Element // in unused
+	place *list.Element       // in unused
+	views map[[2]int64]cl.Mem // sub-buffers, by offset and size
+	busy  cl.Event            // of a command that must end before it is written
 
 	// A resident holds an array that tasks only read.
 	key    residentKey
 	loaded chan struct{}
+	array  place
+	sum    uint64
 }
 
 type residentKey [32]byte
@@ -56,19 +63,73 @@ func newMemory(d *device, limit int64) *memory {
 // buffer gives a block of at least size bytes, which holds whatever was left in it.
 func (m *memory) buffer(size int64) (*block, error) {
 	m.mu.Lock()
+	b, err := m.take(m.bufferForm(size))
+	m.mu.Unlock()
+	if err == nil {
+		b.await()
+	}
+	return b, err
+}
+
+// await waits until a block that has just been taken may be written. If the command has failed, so
+// will the next.
+func (b *block) await() {
+	if b.busy != 0 {
+		_ = b.busy.Wait()
+		b.busy.Release()
+		b.busy = 0
+	}
+}
+
+// after makes whoever takes the block next wait for a command.
+func (m *memory) after(b *block, e cl.Event) {
+	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.take(m.bufferForm(size))
+	b.busy.Release()
+	b.busy = e
+}
+
+// view gives a sub-buffer of just the array, which is what a kernel is passed.
+func (m *memory) view(p place) (cl.Mem, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	b := p.block
+	part := [2]int64{p.offset, max(p.size, 1)} // OpenCL has no empty buffers
+	if made := b.views[part]; made != 0 {
+		return made, nil
+	}
+	made, err := b.mem.Part(part[0], part[1])
+	if err != nil {
+		return 0, err
+	}
+	if b.views == nil {
+		b.views = map[[2]int64]cl.Mem{}
+	}
+	b.views[part] = made
+	return made, nil
+}
+
+func (b *block) releaseViews() {
+	for _, view := range b.views {
+		view.Release()
+	}
+	clear(b.views)
+}
+
+// hold adds a user to a block that has one.
+func (m *memory) hold(b *block) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.use(b)
 }
 
 // spareBuffer is buffer for memory that the scheduler has not reserved. It returns nil rather than
 // crowd out a task.
 func (m *memory) spareBuffer(size int64) *block {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !m.hasRoom(size) {
+	if !m.canSpare(size) {
 		return nil
 	}
-	b, _ := m.take(m.bufferForm(size))
+	b, _ := m.buffer(size)
 	return b
 }
 
@@ -146,6 +207,8 @@ func (m *memory) freeOldest() {
 	m.use(b)
 	m.evict(b)
 	m.total -= b.size
+	b.releaseViews()
+	b.busy.Release()
 	b.mem.Release()
 }
 
@@ -165,6 +228,9 @@ func (m *memory) put(b *block) {
 	if m.residents[b.key] != b {
 		b.loaded = nil
 		m.empty[b.form] = append(m.empty[b.form], b)
+	}
+	if len(b.views) > maxViews {
+		b.releaseViews()
 	}
 	b.place = m.unused.PushBack(b)
 	m.spare += b.size
@@ -213,6 +279,7 @@ func (m *memory) resident(key residentKey, size int64, load func(*block) error) 
 	defer close(loaded)
 	b.key, b.loaded, m.residents[key] = key, loaded, b
 	m.mu.Unlock()
+	b.await()
 	if err := load(b); err != nil {
 		m.mu.Lock()
 		m.evict(b)
@@ -229,11 +296,13 @@ func (m *memory) holds(b *block) bool {
 	return m.residents[b.key] == b
 }
 
-// keep makes a block that its one user has finished writing resident.
-func (m *memory) keep(key residentKey, b *block) {
+// keep makes an array that its task has finished writing resident.
+func (m *memory) keep(key residentKey, array place, sum uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	b := array.block
 	if b.loaded == nil && m.residents[key] == nil {
+		b.array, b.sum = array, sum
 		b.key, b.loaded, m.residents[key] = key, make(chan struct{}), b
 		close(b.loaded)
 	}

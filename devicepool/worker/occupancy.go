@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -9,91 +10,133 @@ import (
 	"clbatch/devicepool/wire"
 )
 
-// occupancy knows which batches have kernels on the device. From that it decides who may join them,
-// whose time is running, and which results are safe to report.
+const (
+	// Only kernels of this length gain enough from running side by side to be let do so.
+	worthOverlapping = time.Millisecond
+	// A task of this length does not queue on the device, where it could not be given to another.
+	longTask = 250 * time.Millisecond
+	// Short tasks queue up to this many times what fills the device, to leave no gaps.
+	queueDepth = 3
+	// A batch is meant to take milliseconds. After this long, one of its tasks holds back the others.
+	minOverdue = 5 * time.Second
+)
+
+// occupancy knows which batches have kernels on the device. From that it decides whose turn is next,
+// and whose time is running.
+//
+// No checksum can protect a buffer from a kernel that runs beside its own. So batches take turns, one
+// behind the other on one queue. Only long kernels that are too narrow to fill the device overlap.
 type occupancy struct {
-	deliver func([]wire.Result)
-	fault   func(wire.Fault)
-	excuses bool // the driver shows which commands have started, so that need not be guessed
+	fault func(wire.Fault)
 
 	mu      sync.Mutex
-	stays   []*stay // oldest first
-	waiting []*stay
+	turns   []*turn // oldest first
+	waiting []*turn
 	since   time.Time // of the last change
 	alarm   *time.Timer
-	tickets uint64
-	held    []heldResults
 }
 
-// stay is one batch's time on the device, from its first kernel until its guards are checked.
-type stay struct {
+// turn is one batch's time on the device, from its first command until it has been audited.
+type turn struct {
 	batch    []*task
-	share    float64 // of the device's compute units that its first kernel can use, at most 1
-	admitted chan struct{}
-	crowded  bool // another has been on the device beside it
-	used     time.Duration
-	cost     time.Duration // used, divided among those that ran at once
-	ticket   uint64        // its kernels from before this ticket are known to have kept within bounds
+	overlaps bool    // it may run beside others that do
+	share    float64 // of the device's compute units; 1 unless it overlaps
+
+	admitted     chan struct{}
+	asked, began time.Time
+	enqueued     bool      // all its commands are, so the next may queue behind it
+	guarded      []*buffer // for those beside it to inspect
+	crowded      bool      // another has run beside it
+	expired      bool      // it has passed its limit
+	used         time.Duration
+	cost         time.Duration // used, divided among those that ran at once
 }
 
-// heldResults wait for the kernels that were running when they were downloaded: an overrun by one
-// of those may have landed in their buffers.
-type heldResults struct {
-	ticket  uint64
-	results []wire.Result
-}
-
-func newOccupancy(deliver func([]wire.Result), fault func(wire.Fault), excuses bool) *occupancy {
-	o := &occupancy{deliver: deliver, fault: fault, excuses: excuses}
+func newOccupancy(fault func(wire.Fault)) *occupancy {
+	o := &occupancy{fault: fault}
 	o.alarm = time.AfterFunc(time.Hour, o.ring)
 	o.alarm.Stop()
 	return o
 }
 
-// enter waits for room on the device. It returns nil if the task is taken back first.
-func (o *occupancy) enter(batch []*task, share float64) *stay {
-	s := &stay{batch: batch, share: share, admitted: make(chan struct{})}
-	o.change(func() { o.waiting = append(o.waiting, s) })
-	var recalled <-chan struct{}
-	if len(batch) == 1 {
-		recalled = batch[0].recalled
+// newTurn describes a batch whose widest launch takes that share of the device.
+func newTurn(batch []*task, share float64) *turn {
+	t := batch[0]
+	kernelTime := t.job.kernelTime()
+	if len(batch) > 1 || t.alone || share > 0.5 || kernelTime > 0 && kernelTime < worthOverlapping {
+		return &turn{batch: batch, share: 1}
 	}
+	return &turn{batch: batch, share: share, overlaps: true}
+}
+
+// enter waits until the batch may use the device. It reports false if recalled is closed first.
+func (o *occupancy) enter(s *turn, recalled <-chan struct{}) bool {
+	o.change(func() {
+		s.admitted = make(chan struct{})
+		s.asked = o.since
+		s.enqueued = false
+		o.waiting = append(o.waiting, s)
+	})
 	select {
 	case <-s.admitted:
-		return s
+		return true
 	case <-recalled:
 		o.leave(s)
-		return nil
+		return false
 	}
 }
 
-// leave ends a stay whose guards were found whole.
-func (o *occupancy) leave(s *stay) {
-	is := func(other *stay) bool { return other == s }
-	o.change(func() { o.stays, o.waiting = slices.DeleteFunc(o.stays, is), slices.DeleteFunc(o.waiting, is) })
+// pass says that the turn's last command has been enqueued.
+func (o *occupancy) pass(s *turn) { o.change(func() { s.enqueued = true }) }
+
+// leave ends a turn that has passed its audit.
+func (o *occupancy) leave(s *turn) {
+	is := func(other *turn) bool { return other == s }
+	o.change(func() {
+		o.turns = slices.DeleteFunc(o.turns, is)
+		o.waiting = slices.DeleteFunc(o.waiting, is)
+		s.guarded = nil
+	})
 }
 
-// vouch notes that a stay's guards are whole so far.
-func (o *occupancy) vouch(s *stay) { o.change(func() { s.ticket = o.nextTicket() }) }
+// show lets those beside a turn inspect its guards, which have been painted.
+func (o *occupancy) show(s *turn, guarded []*buffer) { o.change(func() { s.guarded = guarded }) }
 
-// excuse takes time in which a stay's commands were waiting to start off its clock.
-func (o *occupancy) excuse(s *stay, pause time.Duration) { o.change(func() { s.used -= pause }) }
-
-// holdsUp reports whether results are waiting for s.
-func (o *occupancy) holdsUp(s *stay) bool {
+// beside calls visit for the buffers of the turns that are running beside s. None leaves meanwhile.
+func (o *occupancy) beside(s *turn, visit func(*buffer)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return len(o.held) > 0 && s.ticket < o.held[len(o.held)-1].ticket
+	for _, other := range o.turns {
+		if other == s {
+			continue
+		}
+		for _, b := range other.guarded {
+			visit(b)
+		}
+	}
 }
 
-// release delivers results as soon as that is safe.
-func (o *occupancy) release(results []wire.Result) {
-	o.change(func() { o.held = append(o.held, heldResults{o.nextTicket(), results}) })
+// isCrowded reports whether another turn has run beside s.
+func (o *occupancy) isCrowded(s *turn) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return s.crowded
 }
 
-func (o *occupancy) nextTicket() uint64 {
-	o.tickets++
-	return o.tickets
+// keepsWaiting reports whether a task of another job waits for the device.
+func (o *occupancy) keepsWaiting(s *turn) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.ContainsFunc(o.waiting, func(w *turn) bool { return w.batch[0].job != s.batch[0].job })
+}
+
+// excuse takes time in which a turn's commands were waiting to start off its clock.
+func (o *occupancy) excuse(s *turn, pause time.Duration) {
+	o.change(func() {
+		if slices.Contains(o.running(), s) {
+			s.used = max(s.used-pause, 0)
+		}
+	})
 }
 
 // change brings the clocks up to date, makes one change, and draws its consequences.
@@ -103,95 +146,143 @@ func (o *occupancy) change(apply func()) {
 	now := time.Now()
 	running := o.running()
 	for _, s := range running {
-		s.cost += now.Sub(o.since) / time.Duration(len(running))
-	}
-	for _, s := range o.onTheClock() {
 		s.used += now.Sub(o.since)
+		s.cost += now.Sub(o.since) / time.Duration(len(running))
 	}
 	o.since = now
 	apply()
-	o.waiting = slices.DeleteFunc(o.waiting, o.admit)
-	for len(o.held) > 0 && !slices.ContainsFunc(o.stays, func(s *stay) bool { return s.ticket < o.held[0].ticket }) {
-		o.deliver(o.held[0].results)
-		o.held = o.held[1:]
-	}
-	if s, left := o.nextToExpire(); s != nil {
-		o.alarm.Reset(left)
-	} else {
-		o.alarm.Stop()
-	}
+	o.admitWaiting()
+	o.alarm.Reset(o.nextAlarm())
 }
 
-// running is the oldest stays that together fill the device. The rest are only queued on it.
-func (o *occupancy) running() []*stay {
+// running is the oldest turns that together fill the device. The rest are only queued on it.
+func (o *occupancy) running() []*turn {
 	filled := 0.0
-	for i, s := range o.stays {
-		if filled += s.share; filled >= 1 {
-			return o.stays[:i+1]
+	for i, s := range o.turns {
+		filled += s.share
+		if filled >= 1 {
+			return o.turns[:i+1]
 		}
 	}
-	return o.stays
+	return o.turns
 }
 
-// onTheClock is the stays whose timeouts are running.
-func (o *occupancy) onTheClock() []*stay {
-	if o.excuses {
-		return o.stays
-	}
-	return o.running()
-}
-
-// admit lets s onto the device unless its job already keeps that full. Short tasks queue up there,
-// to leave no gaps. Long ones wait here, where they can still be given to another device.
-func (o *occupancy) admit(s *stay) bool {
-	const long = 250 * time.Millisecond
-	t := s.batch[0]
-	room, filled := 3.0, 0.0
-	if t.expected == 0 || t.expected > long || (t.job.Timeout > 0 && t.expected > t.job.Timeout/4) {
-		room = 1
-	}
-	for _, other := range o.stays {
-		if other.batch[0].job == t.job {
-			filled += other.share
+// admitWaiting goes in order. A later turn may pass one that has to wait anyway, but only beside a
+// turn that was there before that one asked, so none waits for ever.
+func (o *occupancy) admitWaiting() {
+	var passed *turn
+	o.waiting = slices.DeleteFunc(o.waiting, func(s *turn) bool {
+		mayPass := passed == nil || s.overlaps && len(o.turns) > 0 && !o.turns[0].began.After(passed.asked)
+		if mayPass && o.hasRoom(s) {
+			o.admit(s)
+			return true
 		}
-	}
-	if filled >= room {
+		if passed == nil {
+			passed = s
+		}
 		return false
-	}
-	for _, other := range o.stays {
-		other.crowded, s.crowded = true, true
-	}
-	s.ticket = o.nextTicket()
-	o.stays = append(o.stays, s)
-	close(s.admitted)
-	return true
+	})
 }
 
-func (o *occupancy) nextToExpire() (first *stay, left time.Duration) {
-	for _, s := range o.onTheClock() {
-		if limit := s.batch[0].job.Timeout; limit > 0 && (first == nil || limit-s.used < left) {
-			first, left = s, limit-s.used
+func (o *occupancy) hasRoom(s *turn) bool {
+	room, filled := 1.0, 0.0
+	if s.isShort() {
+		room = queueDepth
+	}
+	for _, other := range o.turns {
+		if !other.makesRoomFor(s) {
+			return false
+		}
+		filled += other.share
+	}
+	return filled < room
+}
+
+func (s *turn) makesRoomFor(next *turn) bool {
+	if next.overlaps {
+		return s.overlaps && s.untilProvenLong() <= 0
+	}
+	return !s.overlaps && s.enqueued && s.isShort()
+}
+
+// untilProvenLong is how much longer a turn that overlaps must run before others may join it.
+func (s *turn) untilProvenLong() time.Duration {
+	if s.batch[0].job.kernelTime() >= worthOverlapping {
+		return 0
+	}
+	return longTask - s.used
+}
+
+func (s *turn) isShort() bool {
+	t := s.batch[0]
+	return t.expected > 0 && t.expected <= longTask && (t.job.Timeout == 0 || t.expected <= t.job.Timeout/4)
+}
+
+func (o *occupancy) admit(s *turn) {
+	if s.overlaps {
+		for _, other := range o.turns {
+			other.crowded = true
+			s.crowded = true
 		}
 	}
-	return first, left
+	s.began = o.since
+	o.turns = append(o.turns, s)
+	close(s.admitted)
+}
+
+// limit is how long a turn may last, and what it is if it lasts longer.
+// A restart is not worth the progress of a loop that has yielded.
+func (o *occupancy) limit(s *turn) (time.Duration, wire.Cause) {
+	t := s.batch[0]
+	overdue := max(minOverdue, 20*time.Duration(len(s.batch))*t.expected)
+	costly := slices.ContainsFunc(o.waiting, func(w *turn) bool { return w.used > overdue })
+	switch {
+	case s.expired:
+	case len(s.batch) > 1 && !costly && (t.job.Timeout == 0 || t.job.Timeout > overdue):
+		return overdue, wire.Overdue
+	case t.job.Timeout > 0:
+		return t.job.Timeout, wire.TimedOut
+	}
+	return math.MaxInt64, wire.TimedOut
+}
+
+func (o *occupancy) nextAlarm() time.Duration {
+	next := time.Duration(math.MaxInt64)
+	for _, s := range o.running() {
+		limit, _ := o.limit(s)
+		next = min(next, limit-s.used)
+		if left := s.untilProvenLong(); s.overlaps && left > 0 {
+			next = min(next, left)
+		}
+	}
+	return next
 }
 
 func (o *occupancy) ring() {
 	var fault *wire.Fault
 	o.change(func() {
-		s, left := o.nextToExpire()
-		if s == nil || left > 0 {
-			return
+		for _, s := range o.running() {
+			if limit, cause := o.limit(s); s.used >= limit {
+				s.expired = true
+				fault = s.overrun(cause)
+			}
 		}
-		t := s.batch[0]
-		err := t.describe(fmt.Errorf("timed out: still on the device after its timeout of %v; look for an endless loop, or raise timeout", t.job.Timeout))
-		fault = &wire.Fault{Error: err.Error(), TimedOut: true}
-		if !s.crowded && len(s.batch) == 1 {
-			fault.Task = new(t.id())
-		}
-		s.used = -time.Hour // rung once
 	})
 	if fault != nil {
 		o.fault(*fault)
 	}
+}
+
+// overrun describes a turn that has passed its limit.
+func (s *turn) overrun(cause wire.Cause) *wire.Fault {
+	t := s.batch[0]
+	err := fmt.Errorf("timed out: still on the device after its timeout of %v; look for an endless loop, or raise timeout", t.job.Timeout)
+	if cause == wire.Overdue {
+		err = fmt.Errorf("one of %d tasks that share their copies is far slower than those before, so from now on each goes by itself", len(s.batch))
+	}
+	fault := &wire.Fault{Error: t.describe(err).Error(), Cause: cause}
+	if cause == wire.Overdue || !s.crowded && len(s.batch) == 1 {
+		fault.Task = new(t.id())
+	}
+	return fault
 }

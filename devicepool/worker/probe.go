@@ -39,7 +39,12 @@ func (p *probe) pose(of, path, name string, decl memberDecl, depth int) *questio
 	}
 	if decl.axes > 0 {
 		decl.axes--
-		q.children = []*question{p.pose(of, path+"[0]", "", decl, depth+1)}
+		if path == "" { // offsetof cannot start at an array
+			of = "__typeof__((*(__typeof__(" + of + ") *)0)[0])"
+		} else {
+			path += "[0]"
+		}
+		q.children = []*question{p.pose(of, path, "", decl, depth+1)}
 		return q
 	}
 	members := p.declared.members(decl.words)
@@ -47,6 +52,7 @@ func (p *probe) pose(of, path, name string, decl memberDecl, depth int) *questio
 		members = decl.body.members
 	}
 	for _, m := range members {
+		m.axes += p.declared.typedefAxes(m.words)
 		q.children = append(q.children, p.pose(of, strings.TrimPrefix(path+"."+m.name, "."), m.name, m, depth+1))
 	}
 	return q
@@ -140,7 +146,8 @@ func (d *device) probeTypes(r recipe, declared declarations, unknown map[string]
 	p := &probe{declared: declared}
 	roots := map[string]*question{}
 	for _, spelling := range slices.Sorted(maps.Keys(unknown)) {
-		roots[spelling] = p.pose(spelling, "", "", memberDecl{words: token.FindAllString(spelling, -1)}, 0)
+		words := token.FindAllString(spelling, -1)
+		roots[spelling] = p.pose(spelling, "", "", memberDecl{words: words, axes: strings.Count(spelling, "[") + declared.typedefAxes(words)}, 0)
 	}
 	options := strings.ReplaceAll(r.options, "-Werror", "")
 	program, err := d.context.Build(p.source(r.text), options)

@@ -36,13 +36,14 @@ type programKey struct {
 // program is one build, finished or not.
 type program struct {
 	key    programKey
+	recipe recipe
 	users  int
 	prints bool
 	done   chan struct{}
 	built
 	err error
 
-	kernels  [wire.Lanes]map[string]*kernel
+	kernels  [wire.Lanes]*kernelSet
 	mu       sync.Mutex
 	bindings map[*job]*binding
 }
@@ -60,7 +61,7 @@ func (ps *programs) get(t *task) *program {
 	switch {
 	case p == nil:
 		r := recipe{text: t.Defines + t.job.Source.Text, options: t.Options}
-		p = &program{key: key, done: make(chan struct{}), prints: strings.Contains(r.text, "printf"), bindings: map[*job]*binding{}}
+		p = &program{key: key, recipe: r, done: make(chan struct{}), prints: strings.Contains(r.text, "printf"), bindings: map[*job]*binding{}}
 		ps.all[key] = p
 		go func() {
 			defer close(p.done)
@@ -96,8 +97,8 @@ func (p *program) isBuilt() bool { return wait.Closed(p.done) }
 func (p *program) release() {
 	<-p.done
 	for _, kernels := range p.kernels {
-		for _, k := range kernels {
-			k.handle.Release()
+		if kernels != nil {
+			kernels.release()
 		}
 	}
 	p.handle.Release()
@@ -116,20 +117,39 @@ func (p *program) bind(j *job) *binding {
 	return p.bindings[j]
 }
 
-// kernel gives a lane its own kernel object, as setting arguments is not thread-safe.
-func (p *program) kernel(lane int, name string) (*kernel, error) {
-	if k := p.kernels[lane][name]; k != nil {
-		return k, nil
-	}
-	handle, err := p.handle.NewKernel(p.signatures[name].Symbol)
-	if err != nil {
-		return nil, err
+// kernelSet is kernel objects for one lane, as setting arguments is not thread-safe.
+type kernelSet struct {
+	program cl.Program
+	made    map[*signature]*kernel
+}
+
+// kernelsFor gives a lane's kernels. Those of a program with variables are new, and the caller's to release.
+func (p *program) kernelsFor(d *device, lane int) (*kernelSet, error) {
+	if p.variables != absent {
+		instance, err := d.instance(p.recipe, p.binary)
+		return &kernelSet{instance, map[*signature]*kernel{}}, err
 	}
 	if p.kernels[lane] == nil {
-		p.kernels[lane] = map[string]*kernel{}
+		p.kernels[lane] = &kernelSet{p.handle, map[*signature]*kernel{}}
 	}
-	p.kernels[lane][name] = &kernel{handle: handle}
-	return p.kernels[lane][name], nil
+	return p.kernels[lane], nil
+}
+
+func (set *kernelSet) kernel(s *signature) (*kernel, error) {
+	if set.made[s] == nil {
+		handle, err := set.program.NewKernel(s.Symbol)
+		if err != nil {
+			return nil, err
+		}
+		set.made[s] = &kernel{handle: handle}
+	}
+	return set.made[s], nil
+}
+
+func (set *kernelSet) release() {
+	for _, k := range set.made {
+		k.handle.Release()
+	}
 }
 
 // explain words a failed build for one task.

@@ -21,6 +21,9 @@ func (l *lane) rehearse(t *task) error {
 		if err == nil && len(spec.Values) > 0 {
 			_, err = encodeValues(t.scope, spec, b.header)
 		}
+		if name := t.Buffers[i].Write; name != "" && err == nil {
+			_, err = t.outputs.add("", name)
+		}
 		if err != nil {
 			return fmt.Errorf("buffer %q: %w", b.name, err)
 		}

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,10 @@ type signature struct {
 	Symbol string // the driver's name for it
 	Params []param
 	Group  cl.GroupInfo
+}
+
+func (s *signature) usesLocalMemory() bool {
+	return s.Group.LocalMemory > 0 || slices.ContainsFunc(s.Params, func(p param) bool { return p.Kind == localPointer })
 }
 
 type param struct {
@@ -103,18 +108,26 @@ func (d *device) describeKernels(p cl.Program, r recipe, bare []string) (map[str
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		// PoCL renames a kernel that is called like a built-in function, such as step or normalize.
-		signatures[strings.TrimPrefix(name, "_cl_")] = s
+		signatures[asWritten(name, r.text)] = s
 		if slices.Contains(bare, name) {
 			s.Params = nil
 		}
 		for i := range s.Params {
+			s.Params[i].Name = asWritten(s.Params[i].Name, r.text)
 			if spelling := s.Params[i].classify(declared); spelling != "" {
 				unknown[spelling] = append(unknown[spelling], &s.Params[i].Of)
 			}
 		}
 	}
 	return signatures, d.probeTypes(r, declared, unknown)
+}
+
+// asWritten undoes PoCL's renaming of what is called like a built-in function, such as step or length.
+func asWritten(name, source string) string {
+	if plain, renamed := strings.CutPrefix(name, "_cl_"); renamed && !regexp.MustCompile(`\b`+regexp.QuoteMeta(name)+`\b`).MatchString(source) {
+		return plain
+	}
+	return name
 }
 
 func (d *device) describeKernel(p cl.Program, name string) (*signature, error) {
@@ -134,6 +147,9 @@ func (d *device) describeKernel(p cl.Program, name string) (*signature, error) {
 		}
 	}
 	s.Group, err = d.context.GroupInfo(k)
+	if d.isNVIDIA() && s.Group.LocalMemory == 1 { // its answer for none
+		s.Group.LocalMemory = 0
+	}
 	return s, err
 }
 

@@ -14,12 +14,14 @@ type runner struct {
 	*task
 	loops    int // that it is inside of
 	rounds   int64
+	pace     pace
 	launches []launchState
 	detour   *block // for copies that overlap
 }
 
 func (l *lane) runSteps(t *task) error {
 	r := &runner{lane: l, task: t, launches: make([]launchState, len(t.binding.launches))}
+	defer r.pace.release()
 	t.scope.Element = r.element
 	return r.steps(t.job.Steps)
 }
@@ -180,13 +182,10 @@ func (r *runner) round(steps []jobs.Step) error {
 	if r.job.stopped.Load() {
 		return errReturned
 	}
-	// A loop with no kernel in it is on the clock too.
-	if r.rounds++; r.rounds == 2 {
-		if err := r.enter(0); err != nil {
-			return err
-		}
+	r.rounds++
+	if err := r.keepPace(); err != nil {
+		return err
 	}
-	r.checkpoint()
 	r.loops++
 	defer func() { r.loops-- }()
 	return r.steps(steps)

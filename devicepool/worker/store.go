@@ -1,11 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -13,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clbatch/devicepool/wire"
-	"clbatch/internal/cl"
 	"clbatch/internal/fileid"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
@@ -33,12 +34,19 @@ type outputs struct {
 	names     map[string]bool // only once there are snapshots
 	snapshots *errgroup.Group
 	failed    atomic.Bool
+	frozen    []*frozen
+}
+
+// frozen is a buffer as it was for a snapshot.
+type frozen struct {
+	of                *buffer
+	onDevice, written uint64 // checksums
 }
 
 // add chooses the temporary file for an output.
 func (o *outputs) add(folder, name string) (string, error) {
-	if o.names[name] {
-		return "", fmt.Errorf("%q is written twice, which would lose the first; put the loop's variable in the snapshot's name", name)
+	if o.names[name] || o.names == nil && slices.ContainsFunc(o.list, func(other wire.Output) bool { return other.Name == name }) {
+		return "", writtenTwice(name)
 	}
 	if len(o.list) == maxOutputs {
 		return "", fmt.Errorf("a task may write at most %d files; give the snapshot an if", maxOutputs)
@@ -51,11 +59,20 @@ func (o *outputs) add(folder, name string) (string, error) {
 	return staged, nil
 }
 
+func writtenTwice(name string) error {
+	return fmt.Errorf("%q is written twice, which would lose the first; give each buffer a name of its own, and put the loop's variable in a snapshot's", name)
+}
+
 // finish waits for the snapshots, and hands the files to the task's result or removes them.
 func (o *outputs) finish(t *task, err error) error {
 	if o.snapshots != nil {
 		if late := o.snapshots.Wait(); late != nil && (err == nil || errors.Is(err, errSnapshotFailed)) {
 			err = late
+		}
+	}
+	for _, f := range o.frozen {
+		if err == nil && f.written != f.onDevice {
+			err = spoiled(f.of)
 		}
 	}
 	if err == nil {
@@ -76,6 +93,7 @@ func (l *lane) stagingFolder(t *task) string { return t.job.order.Staging + "/" 
 func (l *lane) settle(t *task) error {
 	for i, b := range t.held {
 		if t.Buffers[i].Write != "" || t.Buffers[i].Expect != nil {
+			b.leaves = true
 			if err := l.asBuffer(b, false); err != nil {
 				return err
 			}
@@ -98,16 +116,16 @@ func (l *lane) store(t *task) error {
 		}
 		staged, err := t.outputs.add(l.stagingFolder(t), to.Write)
 		if err == nil {
-			err = l.writeFile(t, b, staged, to.Write)
+			err = l.writeFile(t, b, staged, to.Write, b.verify)
 		}
 		if err != nil {
 			return fmt.Errorf("buffer %q: %w", t.job.Buffers[i].Name, err)
 		}
 		// The fourth lanes of a padded buffer are 0 when read from the file, but not here.
-		if to.Wanted && b.block != nil && !b.header.Pad {
+		if to.Wanted && !b.reused && !b.header.Pad {
 			if id, err := fileid.Stat(staged); err == nil {
 				published := jobs.Input{Path: filepath.Join(t.job.order.Folder, to.Write), ID: id, Produced: true}
-				l.memory.keep(keyOf(&jobs.TaskBuffer{Header: b.header, Inputs: []jobs.Input{published}}), b.block)
+				l.memory.keep(keyOf(&jobs.TaskBuffer{Header: b.header, Inputs: []jobs.Input{published}}), b.place, b.lastSum())
 			}
 		}
 	}
@@ -135,7 +153,7 @@ func (l *lane) compare(t *task, i int, b *buffer) error {
 		if err != nil {
 			return err
 		}
-		return l.pour(t, b, l.host.freeCores(), sink)
+		return l.drain(t, b, l.host.freeCores(), sink, b.verify)
 	})
 }
 
@@ -150,21 +168,54 @@ func tolerance(scope *jobs.Scope, e *expr.Expr) (float64, error) {
 	return value.Float64()
 }
 
-// pour passes a buffer whose commands have ended to sink, and closes that.
-func (d *device) pour(t *task, b *buffer, width int, sink array.Sink) error {
-	var err error
-	if b.host == nil {
-		err = d.download(t, b.header, b.mem, b.offset, width, sink)
-	} else if b.size > 0 {
-		err = sink.Write(b.host, 0)
+// lastSum is the buffer's checksum after the last step.
+func (b *buffer) lastSum() uint64 {
+	if b.resident {
+		return b.sums.expected
 	}
-	if closed := sink.Close(); err == nil {
-		err = closed
+	return b.sums.after
+}
+
+// verify takes the checksum of what came back from the device.
+func (b *buffer) verify(sum uint64) error {
+	if sum != b.lastSum() {
+		return spoiled(b)
 	}
+	return nil
+}
+
+// summing takes the checksum of each piece after the sink has had it, and so sees any change up to then.
+type summing struct {
+	array.Sink
+	sum checksum
+}
+
+func (s *summing) Write(piece []byte, offset int64) error {
+	err := s.Sink.Write(piece, offset)
+	s.sum.add(piece, offset)
 	return err
 }
 
-func (d *device) writeFile(t *task, b *buffer, staged, name string) error {
+// drain passes a buffer whose commands have ended to sink, closes that, and has verify judge the checksum.
+func (d *device) drain(t *task, b *buffer, width int, sink array.Sink, verify func(uint64) error) error {
+	summed := &summing{Sink: sink}
+	var err error
+	if b.host == nil {
+		err = d.download(t, b.header, b.mem(), b.place.offset, width, summed)
+	} else {
+		step := max(pieceSize/b.header.Unit(), 1) * b.header.Unit()
+		for at := 0; at < len(b.host) && err == nil; at += step {
+			err = summed.Write(b.host[at:min(at+step, len(b.host))], int64(at))
+		}
+	}
+	closed := sink.Close()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(verify(summed.sum.total()), closed)
+}
+
+func (d *device) writeFile(t *task, b *buffer, staged, name string, verify func(uint64) error) error {
 	write := func() error {
 		file, err := fileid.Create(staged)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -179,7 +230,7 @@ func (d *device) writeFile(t *task, b *buffer, staged, name string) error {
 		target, width := writerFor(file, b.size, d.host.freeCores())
 		sink, err := array.Create(target, name, b.header)
 		if err == nil {
-			err = d.pour(t, b, width, sink)
+			err = d.drain(t, b, width, sink, verify)
 		}
 		return errors.Join(err, target.Close())
 	}
@@ -193,62 +244,4 @@ func (d *device) writeFile(t *task, b *buffer, staged, name string) error {
 		return fmt.Errorf("the disk is full; make room and run again: %w", err)
 	}
 	return err
-}
-
-// snapshot saves a buffer as it is now. It takes a copy on the device, so that the steps go on while
-// the file is written.
-func (l *lane) snapshot(t *task, b *buffer, name string) error {
-	o := t.outputs
-	if o.snapshots == nil {
-		o.snapshots, o.names = new(errgroup.Group), map[string]bool{}
-		o.snapshots.SetLimit(snapshotsInFlight)
-	}
-	if o.failed.Load() {
-		return errSnapshotFailed
-	}
-	if err := errors.Join(array.CheckHolds(name, b.header), l.asBuffer(b, false)); err != nil {
-		return err
-	}
-	staged, err := o.add(l.stagingFolder(t), name)
-	if err != nil {
-		return err
-	}
-	frozen := &buffer{header: b.header, size: b.size, mem: b.mem, offset: b.offset}
-	var spare *block
-	if b.size > 0 {
-		spare = l.memory.spareBuffer(b.size)
-	}
-	if spare == nil {
-		if err := l.stream.drain(); err != nil {
-			return err
-		}
-		return l.writeFile(t, frozen, staged, name)
-	}
-	frozen.mem, frozen.offset = spare.mem, 0
-	var copied cl.Event
-	err = l.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Copy(b.mem, spare.mem, b.offset, 0, b.size, o) })
-	if err == nil {
-		copied, err = l.stream.mark()
-	}
-	if err == nil {
-		err = copied.Retain()
-	}
-	if err != nil {
-		t.borrowed = append(t.borrowed, spare)
-		return err
-	}
-	o.snapshots.Go(func() error {
-		defer l.memory.put(spare)
-		defer copied.Release()
-		err := l.wait(copied)
-		if err == nil {
-			err = l.writeFile(t, frozen, staged, name)
-		}
-		if err != nil {
-			o.failed.Store(true)
-			return fmt.Errorf("snapshot %s: %w", name, err)
-		}
-		return nil
-	})
-	return nil
 }

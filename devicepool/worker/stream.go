@@ -15,6 +15,7 @@ import (
 type stream struct {
 	device    *device
 	queues    [2]cl.Queue
+	own       cl.Queue  // the main queue, except while the lane has its turn on the device's
 	pending   []command // with events, oldest first
 	bare      int       // commands since the last event
 	ahead     int       // commands up to the last event that are not known to have ended
@@ -60,6 +61,12 @@ type access struct {
 }
 
 type enqueue func(cl.Queue, cl.Order) error
+
+func (s *stream) useOwnQueue() error {
+	err := s.open(mainQueue)
+	s.own = s.queues[mainQueue]
+	return err
+}
 
 func (s *stream) open(queue int) (err error) {
 	if s.queues[queue] == 0 {

@@ -16,28 +16,31 @@ type task struct {
 	job      *job
 	program  *program
 	expected time.Duration
+	alone    bool
 	recalled chan struct{}
 	attempt
 }
 
 // attempt is what one run of a task builds up.
 type attempt struct {
-	binding  *binding
-	scope    *jobs.Scope
-	held     []*buffer // what each name holds now
-	made     []*buffer // in the job's order
-	borrowed []*block
-	timeAll  bool // measure every launch outside loops
-	launched bool
-	outputs  *outputs
-	err      error
+	binding     *binding
+	kernels     *kernelSet
+	scope       *jobs.Scope
+	held        []*buffer // what each name holds now
+	made        []*buffer // in the job's order
+	borrowed    []*block
+	timeAll     bool // measure every launch outside loops
+	launched    bool
+	outputs     *outputs
+	err         error
+	interrupted error // its turn could not be resumed
 
 	mu     *sync.Mutex // of result: pieces and snapshots note their times side by side
 	result wire.Result
 }
 
 func newTask(j *job, order wire.Task) *task {
-	t := &task{Task: order.Task, job: j, expected: order.Expected, recalled: make(chan struct{})}
+	t := &task{Task: order.Task, job: j, expected: order.Expected, alone: order.Alone, recalled: make(chan struct{})}
 	t.begin()
 	return t
 }
@@ -87,7 +90,7 @@ func (t *task) batchBytes() int64 {
 	var total int64
 	for _, b := range t.Buffers {
 		if size := b.Header.Bytes(); !b.Shared || size <= maxPacked {
-			total += size + guardSize + slabAlignment
+			total += roundUp(size, wordSize)
 		}
 	}
 	return total

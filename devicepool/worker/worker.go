@@ -25,6 +25,8 @@ type worker struct {
 	occupancy *occupancy
 	reports   *wire.Outbox[wire.Report]
 	faulted   sync.Once
+
+	checkerProgram func() (built, error)
 }
 
 // Main serves the socket that the parent passed down. It returns when that closes, even in
@@ -100,14 +102,16 @@ func start(found map[string]foundDevice, open wire.Open) (*worker, error) {
 	w := &worker{device: d, reports: wire.NewOutbox[wire.Report]()}
 	w.programs = newPrograms(d, open.Cache)
 	w.backlog = newBacklog(w)
-	w.occupancy = newOccupancy(w.deliver, w.fault, d.isPoCL())
+	w.occupancy = newOccupancy(w.fault)
+	w.checkerProgram = sync.OnceValues(func() (built, error) { return w.programs.build(d.checkerRecipe()) })
+	go w.checkerProgram() //nolint:errcheck // the lanes ask again
 	if open.Test {
 		if err := w.selfTest(); err != nil {
 			return nil, fmt.Errorf("a known-good kernel failed: %w", err)
 		}
 	}
 	for i := range wire.Lanes {
-		go (&lane{worker: w, index: i}).serve()
+		go newLane(w, i).serve()
 	}
 	return w, nil
 }
@@ -117,8 +121,7 @@ func (w *worker) deliver(results []wire.Result) {
 }
 
 // fault gives up the process: its context, or another task's memory, can no longer be trusted. The
-// parent answers with SIGKILL. The caller never returns, so it keeps its place on the device, and
-// the results that wait for it are never delivered.
+// parent answers with SIGKILL. The caller never returns, so it keeps its place on the device.
 func (w *worker) fault(f wire.Fault) {
 	w.faulted.Do(func() { w.reports.Add(func(r *wire.Report) { r.Fault = &f }) })
 	select {}

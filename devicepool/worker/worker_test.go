@@ -8,9 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
-	"clbatch/devicepool/wire"
 	"clbatch/internal/cl"
 	"clbatch/internal/fileid"
 	"clbatch/jobs"
@@ -78,38 +76,6 @@ func TestMemoryEvictsTheLeastRecentlyUsed(t *testing.T) {
 	}
 	if m.drop(); m.total != 0 || len(m.residents)+len(m.empty) != 0 {
 		t.Errorf("%d bytes are left", m.total)
-	}
-}
-
-func TestResultsWaitForKernelsThatRanBesideThem(t *testing.T) {
-	var delivered []int
-	o := newOccupancy(func(r []wire.Result) { delivered = append(delivered, r[0].Task.Index) }, nil, false)
-	enter := func() *stay { return o.enter([]*task{{job: &job{Job: new(jobs.Job)}}}, 0.1) }
-	release := func(i int) { o.release([]wire.Result{{Task: wire.TaskID{Index: i}}}) }
-	check := func(want ...int) {
-		t.Helper()
-		if !slices.Equal(delivered, want) {
-			t.Fatalf("delivered %v, want %v", delivered, want)
-		}
-	}
-	early := enter()
-	release(1)
-	late := enter()
-	release(2)
-	check()
-	o.leave(early)
-	check(1)
-	o.vouch(late)
-	check(1, 2)
-}
-
-func TestLongTaskCanBeTakenBackUntilItStarts(t *testing.T) {
-	o, j := newOccupancy(nil, nil, false), &job{Job: new(jobs.Job)}
-	second := &task{job: j, expected: time.Minute, recalled: make(chan struct{})}
-	o.enter([]*task{{job: j, expected: time.Minute}}, 1)
-	second.recall()
-	if o.enter([]*task{second}, 1) != nil || len(o.stays) != 1 || len(o.waiting) != 0 {
-		t.Error("it was let onto a full device")
 	}
 }
 

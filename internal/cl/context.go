@@ -8,6 +8,7 @@ var (
 	createBuffer     = declare("clCreateBuffer")
 	createSubBuffer  = declare("clCreateSubBuffer")
 	createImage      = declare("clCreateImage")
+	getImageFormats  = declare("clGetSupportedImageFormats")
 	releaseMemObject = declare("clReleaseMemObject")
 	createSampler    = declare("clCreateSampler")
 )
@@ -79,7 +80,7 @@ func (c Context) NewPinned(q Queue, size int) (*Pinned, error) {
 
 // Release unmaps and frees the memory.
 func (p *Pinned) Release() {
-	_ = enqueueUnmap.call(uintptr(p.queue), uintptr(p.mem), uintptr(first(p.Bytes)), 0, 0, 0)
+	_ = p.queue.Unmap(p.mem, p.Bytes, Order{})
 	_ = p.queue.Flush()
 	p.mem.Release()
 	p.Bytes = nil
@@ -125,6 +126,11 @@ type ImageShape struct {
 	Kind   ImageKind
 	Format ImageFormat
 	Size   [3]int64
+}
+
+// ImageFormats lists the formats that NewImage takes for a kind of image.
+func (c Context) ImageFormats(kind ImageKind) ([]ImageFormat, error) {
+	return list[ImageFormat](getImageFormats, c.handle, memReadWrite, uintptr(kind))
 }
 
 // NewImage makes an image.

@@ -33,14 +33,15 @@ const (
 )
 
 // Platforms lists the platforms. Having none is no error.
-func Platforms() ([]Platform, error) { return handles[Platform](getPlatformIDs) }
+func Platforms() ([]Platform, error) { return list[Platform](getPlatformIDs) }
 
 // Devices lists the platform's devices. Having none is no error.
 func (p Platform) Devices() ([]Device, error) {
-	return handles[Device](getDeviceIDs, uintptr(p), allDevices)
+	return list[Device](getDeviceIDs, uintptr(p), allDevices)
 }
 
-func handles[T ~uintptr](f *function, subject ...uintptr) ([]T, error) {
+// list is for the calls that give a count of items.
+func list[T any](f *function, subject ...uintptr) ([]T, error) {
 	var count uint32
 	err := f.query(0, 0, uintptr(unsafe.Pointer(&count)), subject)
 	if errors.Is(err, PlatformNotFound) || errors.Is(err, DeviceNotFound) {
@@ -49,8 +50,8 @@ func handles[T ~uintptr](f *function, subject ...uintptr) ([]T, error) {
 	if err != nil || count == 0 {
 		return nil, err
 	}
-	list := make([]T, count)
-	return list, f.query(uintptr(count), uintptr(first(list)), 0, subject)
+	items := make([]T, count)
+	return items, f.query(uintptr(count), uintptr(first(items)), 0, subject)
 }
 
 // Name is the platform's name.
@@ -66,7 +67,8 @@ type DeviceInfo struct {
 	Memory, MaxBuffer             int64
 	LocalMemory, ConstantMemory   int64
 	MaxGroup                      int64
-	Alignment                     int64 // of sub-buffers, in bytes
+	Alignment                     int64                  // of sub-buffers, in bytes
+	MaxImage                      map[ImageKind][3]int64 // as in ImageShape.Size
 	Extensions                    []string
 	UUID, PCI                     string // empty where the driver does not tell
 }
@@ -108,6 +110,14 @@ func (d Device) Info() (DeviceInfo, error) {
 		MaxGroup:   large(0x1004),
 		Alignment:  small(0x1019) / 8,
 		Extensions: strings.Fields(words(0x1030)),
+	}
+	if info.Images {
+		width, height, layers := large(0x1011), large(0x1012), large(0x1041)
+		info.MaxImage = map[ImageKind][3]int64{
+			Image1D: {width, 1, 1}, Image1DArray: {width, layers, 1},
+			Image2D: {width, height, 1}, Image2DArray: {width, height, layers},
+			Image3D: {large(0x1013), large(0x1014), large(0x1015)},
+		}
 	}
 	info.UUID, info.PCI = d.uuid(info), d.pci(info)
 	return info, failure

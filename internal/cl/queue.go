@@ -69,6 +69,23 @@ func (q Queue) transfer(f *function, m Mem, offset int64, host []byte, o Order) 
 		uintptr(len(o.Wait)), uintptr(first(o.Wait)), uintptr(unsafe.Pointer(o.Done)))
 }
 
+// MapToRead gives the host a part of a buffer, to be read once the command has ended and until Unmap.
+func (q Queue) MapToRead(m Mem, offset, size int64, o Order) ([]byte, error) {
+	const read = 1
+	address, err := enqueueMapBuffer.create(uintptr(q), uintptr(m), 0, read, uintptr(offset), uintptr(size),
+		uintptr(len(o.Wait)), uintptr(first(o.Wait)), uintptr(unsafe.Pointer(o.Done)))
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), size), nil
+}
+
+// Unmap ends a mapping.
+func (q Queue) Unmap(m Mem, mapped []byte, o Order) error {
+	return enqueueUnmap.call(uintptr(q), uintptr(m), uintptr(first(mapped)),
+		uintptr(len(o.Wait)), uintptr(first(o.Wait)), uintptr(unsafe.Pointer(o.Done)))
+}
+
 // Copy copies between buffers, or between parts of one that do not overlap.
 func (q Queue) Copy(from, to Mem, fromOffset, toOffset, size int64, o Order) error {
 	return enqueueCopy.call(uintptr(q), uintptr(from), uintptr(to), uintptr(fromOffset), uintptr(toOffset), uintptr(size),

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -66,7 +65,7 @@ func (l *loan) attach(id string, worker devicepool.Worker, n note) {
 	l.lastWorker++
 	w := &lent{
 		Worker: worker, number: l.lastWorker, staging: filepath.Join(l.folder, fmt.Sprint("staging-", l.lastWorker)),
-		places: map[int64]*place{}, tasks: map[wire.TaskID]*placed{}, left: map[wire.TaskID]time.Duration{},
+		places: map[int64]*place{}, tasks: map[wire.TaskID]*placed{},
 	}
 	l.workers[w.number], l.devices[id] = w, w
 	l.later(func() { l.note(w, n) })
@@ -100,9 +99,6 @@ func (l *loan) Lost(id string, loss scheduler.Loss) {
 		l.detach(w)
 		l.later(func() {
 			n := &lost{Cause: loss.Cause, Error: fmt.Sprint(loss.Err), Task: loss.Task}
-			for task, cost := range w.left {
-				n.Left = append(n.Left, wire.Left{Task: task, Cost: cost})
-			}
 			l.note(w, note{Lost: n})
 		})
 	})
@@ -127,7 +123,7 @@ func (l *loan) Reported(id string, r *wire.Report) {
 	l.withDevice(id, func(w *lent) { l.report(w, r) })
 }
 
-// report holds back that a task has left the device until its outputs have gone too. The task keeps
+// report holds back a task's result until its outputs have gone. The task keeps
 // its place until then, so outputs cannot pile up here faster than the link takes them.
 func (l *loan) report(w *lent, r *wire.Report) {
 	tasks := make([]*placed, len(r.Results))
@@ -138,9 +134,6 @@ func (l *loan) report(w *lent, r *wire.Report) {
 	l.later(func() {
 		if len(r.Parked) > 0 {
 			l.note(w, note{Parked: r.Parked})
-		}
-		for _, left := range r.Left {
-			w.left[left.Task] = left.Cost
 		}
 		errs := syncShared(tasks, r.Results)
 		for i, result := range r.Results {
@@ -194,14 +187,13 @@ func (l *loan) sendResult(w *lent, t *placed, result wire.Result, err error) {
 		}
 		os.Remove(output.Staged)
 	}
-	end := &ended{Result: l.translate(t, result)}
+	result = l.translate(t, result)
 	if err != nil {
-		end.Result = l.refusal(result.Task, err)
-	} else if cost, left := w.left[result.Task]; left {
-		end.Cost = cost + l.link.timeFor(carried)
+		result = l.refusal(result.Task, err)
+	} else if result.Cost > 0 {
+		result.Cost += l.link.timeFor(carried)
 	}
-	delete(w.left, result.Task)
-	l.note(w, note{Ended: end})
+	l.note(w, note{Ended: &result})
 }
 
 func (l *loan) sendFile(w *lent, t *placed, output wire.Output, blank outputPiece) (size int64, err error) {

@@ -195,7 +195,7 @@ func TestRetryGoesToAnotherAgent(t *testing.T) {
 	task := failing.take()[0]
 	r.agent("sound")
 	r.Until("the second device", func() bool { return strings.Contains(r.Command("status").Out(), "sound/") })
-	failing.say(note{Ended: &ended{Result: wire.Result{Task: task.ID(), Verdict: wire.Failed, Error: "the card is on fire"}}})
+	failing.say(note{Ended: &wire.Result{Task: task.ID(), Verdict: wire.Failed, Error: "the card is on fire"}})
 	r.endsOnce(run, 1)
 	r.holdsNaps(1, 1)
 }

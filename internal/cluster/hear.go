@@ -139,14 +139,8 @@ func (m *member) acceptWorker(n note) error {
 }
 
 func (m *member) acceptLoss(w *remote, l *lost, gathered reports) error {
-	if l.Cause > scheduler.Restarted {
+	if l.Cause > scheduler.Overdue {
 		return fmt.Errorf("%d is no cause of a loss", l.Cause)
-	}
-	for _, left := range l.Left {
-		if _, err := w.given(left.Task); err != nil {
-			return err
-		}
-		gathered.of(w).Left = append(gathered.of(w).Left, wire.Left{Task: left.Task, Cost: min(left.Cost, maxCost)})
 	}
 	m.tell(gathered)
 	m.abandon(w)
@@ -155,8 +149,8 @@ func (m *member) acceptLoss(w *remote, l *lost, gathered reports) error {
 	return nil
 }
 
-func (m *member) acceptEnd(w *remote, end *ended, report *wire.Report) error {
-	result := end.Result
+func (m *member) acceptEnd(w *remote, end *wire.Result, report *wire.Report) error {
+	result := *end
 	e, err := w.given(result.Task)
 	if err != nil {
 		return err
@@ -184,8 +178,9 @@ func (m *member) acceptEnd(w *remote, end *ended, report *wire.Report) error {
 		}
 	}
 	m.conclude(e)
+	result.Cost = 0
 	if end.Cost > 0 && (result.Verdict == wire.Staged || result.Verdict == wire.Failed) {
-		report.Left = append(report.Left, wire.Left{Task: result.Task, Cost: min(end.Cost, maxCost) + m.link.timeFor(e.carried)})
+		result.Cost = min(end.Cost, maxCost) + m.link.timeFor(e.carried)
 	}
 	report.Results = append(report.Results, result)
 	return nil

@@ -40,7 +40,6 @@ type lent struct {
 	staging string
 	places  map[int64]*place
 	tasks   map[wire.TaskID]*placed
-	left    map[wire.TaskID]time.Duration // the courier's alone
 }
 
 // place is where a job's outputs go on this machine.

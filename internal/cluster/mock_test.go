@@ -55,7 +55,7 @@ func (m *mock) finish(task wire.TaskID, pieces ...outputPiece) {
 		piece.Task = task
 		notes = append(notes, note{Piece: &piece})
 	}
-	m.say(append(notes, note{Ended: &ended{Result: wire.Result{Task: task}, Cost: 1}})...)
+	m.say(append(notes, note{Ended: &wire.Result{Task: task, Cost: 1}})...)
 }
 
 func whole(name string) outputPiece {
@@ -151,15 +151,15 @@ func TestAgentCannotHaveOtherFilesPublishedFromASharedFolder(t *testing.T) {
 func TestAgentThatBreaksTheProtocolIsSentAway(t *testing.T) {
 	for name, misbehave := range map[string]func(*rig, *mock, wire.TaskID){
 		"names its own paths": func(r *rig, m *mock, task wire.TaskID) {
-			m.say(note{Ended: &ended{Result: wire.Result{Task: task, Outputs: []wire.Output{{Staged: r.Path("nap.cl"), Name: "0.npy"}}}}})
+			m.say(note{Ended: &wire.Result{Task: task, Outputs: []wire.Output{{Staged: r.Path("nap.cl"), Name: "0.npy"}}}})
 		},
 		"ends a task that it was not given": func(_ *rig, m *mock, task wire.TaskID) {
 			m.finish(wire.TaskID{Job: task.Job, Index: 1}, whole("1.npy"))
 		},
 		"ends a task twice": func(_ *rig, m *mock, task wire.TaskID) {
-			m.say(note{Ended: &ended{Result: wire.Result{Task: task, Verdict: wire.Returned}}},
+			m.say(note{Ended: &wire.Result{Task: task, Verdict: wire.Returned}},
 				note{Piece: &outputPiece{Task: task, Name: "0.npy", Data: []byte("forged"), Last: true}},
-				note{Ended: &ended{Result: wire.Result{Task: task}}})
+				note{Ended: &wire.Result{Task: task}})
 		},
 		"sends nonsense": func(_ *rig, m *mock, _ wire.TaskID) { _ = m.link.sendFrame([]byte("\x03abc")) },
 	} {

@@ -77,7 +77,7 @@ type note struct {
 	Replaces workerNumber // a lost worker, whose device is up again
 	Parked   []wire.TaskID
 	Piece    *outputPiece
-	Ended    *ended
+	Ended    *wire.Result // without Outputs
 	Lost     *lost
 	SetAside string
 	Removed  bool
@@ -98,13 +98,7 @@ type outputPiece struct {
 	Staged string     // in place of Data: where it lies, below the life's part of a shared staging folder
 }
 
-type ended struct {
-	Result wire.Result   // without Outputs
-	Cost   time.Duration // 0 if it never left the device
-}
-
 type lost struct {
-	Left  []wire.Left // tasks whose results had yet to come
 	Cause scheduler.Cause
 	Error string
 	Task  *scheduler.TaskID

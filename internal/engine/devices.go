@@ -16,12 +16,11 @@ type device struct {
 	worker devicepool.Worker
 	knows  map[scheduler.JobID]bool // jobs that its worker has been sent
 	orders *wire.Orders             // of this turn of the loop
-	left   map[wire.TaskID]bool     // off the device, with the result still to come
 }
 
 func (d *device) attach(w devicepool.Worker) {
 	d.worker, d.orders = w, nil
-	d.knows, d.left = map[scheduler.JobID]bool{}, map[wire.TaskID]bool{}
+	d.knows = map[scheduler.JobID]bool{}
 }
 
 func (d *device) pending() *wire.Orders {
@@ -76,19 +75,7 @@ func (e *Engine) onDevice(id string, work func(*device)) {
 
 // Lost implements devicepool.Listener.
 func (e *Engine) Lost(id string, loss scheduler.Loss) {
-	e.onDevice(id, func(d *device) {
-		e.returnUnconfirmed(d)
-		e.scheduler.DeviceLost(id, loss)
-	})
-}
-
-// returnUnconfirmed runs again the tasks that had finished, but beside a kernel that never proved
-// to have kept within its buffers.
-func (e *Engine) returnUnconfirmed(d *device) {
-	for id := range d.left {
-		e.scheduler.Returned(taskID(id))
-	}
-	clear(d.left)
+	e.onDevice(id, func(*device) { e.scheduler.DeviceLost(id, loss) })
 }
 
 // Up implements devicepool.Listener.
@@ -106,8 +93,7 @@ func (e *Engine) SetAside(id string, reason error) {
 
 // Removed implements devicepool.Listener.
 func (e *Engine) Removed(id string) {
-	e.onDevice(id, func(d *device) {
-		e.returnUnconfirmed(d)
+	e.onDevice(id, func(*device) {
 		e.scheduler.RemoveDevice(id)
 		delete(e.devices, id)
 	})
@@ -115,21 +101,19 @@ func (e *Engine) Removed(id string) {
 
 // Reported implements devicepool.Listener.
 func (e *Engine) Reported(id string, r *wire.Report) {
-	if len(r.Parked)+len(r.Left)+len(r.Results) == 0 {
+	if len(r.Parked)+len(r.Results) == 0 {
 		return
 	}
 	e.onDevice(id, func(d *device) {
 		for _, parked := range r.Parked {
 			e.scheduler.Parked(taskID(parked))
 		}
-		for _, left := range r.Left {
-			d.left[left.Task] = true
-			e.scheduler.Left(taskID(left.Task), left.Cost)
-		}
 		var staged []storage.Result
 		for i := range r.Results {
 			result := &r.Results[i]
-			delete(d.left, result.Task)
+			if result.Cost > 0 {
+				e.scheduler.Left(taskID(result.Task), result.Cost)
+			}
 			j := e.jobs[scheduler.JobID(result.Task.Job)]
 			if j == nil || j.tasks[result.Task.Index] == nil {
 				continue

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
 	"clbatch/jobs"
 	"clbatch/scheduler"
@@ -96,7 +97,8 @@ func (e *Engine) resolve(j *job, checked prepared) prepared {
 func NeedOf(j *jobs.Job, t *jobs.Task) scheduler.Need {
 	need := scheduler.Need{Program: t.Defines + t.Options, Buffers: make([]scheduler.BufferNeed, len(t.Buffers))}
 	for i, b := range t.Buffers {
-		need.Buffers[i] = scheduler.BufferNeed{Name: j.Buffers[i].Name, Bytes: b.Header.Bytes()}
+		size := b.Header.Bytes()
+		need.Buffers[i] = scheduler.BufferNeed{Name: j.Buffers[i].Name, Bytes: size, Guards: 2 * wire.GuardSize(size)}
 	}
 	return need
 }

@@ -26,14 +26,14 @@ func (r runner) Prepare(id scheduler.JobID, tasks []int) {
 	}()
 }
 
-func (r runner) Start(device string, id scheduler.TaskID, expected time.Duration) {
+func (r runner) Start(device string, id scheduler.TaskID, expected time.Duration, alone bool) {
 	d, j := r.devices[device], r.jobs[id.Job]
 	orders := d.pending()
 	if !d.knows[j.id] {
 		d.knows[j.id] = true
 		orders.Jobs = append(orders.Jobs, wire.Job{ID: int64(j.id), Job: j.Job, Folder: j.Folder, Staging: j.folder.Staging()})
 	}
-	orders.Tasks = append(orders.Tasks, wire.Task{Job: int64(j.id), Task: j.tasks[id.Index].Task, Expected: expected})
+	orders.Tasks = append(orders.Tasks, wire.Task{Job: int64(j.id), Task: j.tasks[id.Index].Task, Expected: expected, Alone: alone})
 }
 
 func (r runner) Recall(device string, id scheduler.TaskID) {

@@ -1,0 +1,99 @@
+package worker
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"clbatch/internal/cl"
+)
+
+func realChecker(t *testing.T) (*device, *checker) {
+	d := realDevice(t, 1<<30)
+	program, err := newPrograms(d, t.TempDir()).build(d.checkerRecipe())
+	must(t, err)
+	s := &stream{device: d, wait: d.wait}
+	must(t, s.useOwnQueue())
+	c, err := newChecker(d, s, program.handle)
+	must(t, err)
+	return d, c
+}
+
+func TestHostAndDeviceAgreeOnChecksumsAndGuards(t *testing.T) {
+	d, c := realChecker(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	host, err := d.pin(1 << 20)
+	must(t, err)
+	write := func(b *block, at int64, data []byte) {
+		must(t, d.complete(d.up, func(o cl.Order) error { return d.up.Write(b.mem, at, host.Bytes[:copy(host.Bytes, data)], o) }))
+	}
+	for round := range 60 {
+		data := make([]byte, 1+random.IntN(1<<(1+round%20)))
+		for i := range data {
+			data[i] = byte(random.Uint32())
+		}
+		var want checksum
+		cuts := []int{0, random.IntN(len(data)), random.IntN(len(data)), random.IntN(len(data)), len(data)}
+		slices.Sort(cuts)
+		for _, i := range random.Perm(4) {
+			want.add(data[cuts[i]:cuts[i+1]], int64(cuts[i]))
+		}
+
+		from, to := d.layOut(int64(len(data)), 0, 0), d.layOut(int64(len(data)), 1, round)
+		for _, p := range []*place{&from, &to} {
+			p.block, err = d.memory.buffer(p.total())
+			must(t, err)
+			defer d.memory.put(p.block)
+		}
+		write(from.block, 0, data)
+		var loaded, summed uint64
+		var found damage
+		c.paint(to)
+		c.onArray(operation{kind: loadArray, place: to, other: from.block, answer: &loaded})
+		c.onArray(operation{kind: sumArray, place: to, answer: &summed})
+		c.inspect(to, &found)
+		must(t, c.run())
+		if loaded != want.total() || summed != loaded || found != (damage{}) {
+			t.Fatalf("%d bytes: the host has %x, the device %x and %x, with damage %x", len(data), want.total(), loaded, summed, found)
+		}
+
+		before, after, inside := 1+random.Int64N(to.offset), 1+random.Int64N(to.after), random.IntN(len(data))
+		write(to.block, to.offset-before, []byte{0})
+		write(to.block, to.offset+to.size+after-1, []byte{0})
+		write(to.block, to.offset+int64(inside), []byte{data[inside] ^ 0x80})
+		c.onArray(operation{kind: sumArray, place: to, answer: &summed})
+		c.inspect(to, &found)
+		must(t, c.run())
+		if summed == loaded || int64(uint32(found.before)) != before || int64(uint32(found.after)) != after {
+			t.Fatalf("%d bytes: writes at -%d, %d and +%d give the sum %x and the damage %x", len(data), before, inside, after, summed, found)
+		}
+	}
+}
+
+func TestChecksumSeesChangesThatAPlainSumWouldNot(t *testing.T) {
+	for name, change := range map[string]func([]byte){
+		"two signs":     func(b []byte) { b[7], b[39] = b[7]^0x80, b[39]^0x80 },
+		"two words":     func(b []byte) { b[0], b[16] = b[16], b[0] },
+		"a second diff": func(b []byte) { b[0], b[16], b[32] = b[0]+1, b[16]-2, b[32]+1 },
+	} {
+		data := make([]byte, 64)
+		data[16] = 9
+		before := sumWords(data, 0)
+		change(data)
+		if sumWords(data, 0) == before {
+			t.Errorf("%s went unseen", name)
+		}
+	}
+}
+
+func TestGuardsShrinkToFit(t *testing.T) {
+	d := &device{foundDevice: foundDevice{info: cl.DeviceInfo{MaxBuffer: 1 << 30}}}
+	for size, want := range map[int64][2]int64{
+		1: {64 << 10, 64 << 10}, 1 << 20: {1 << 20, 1 << 20}, 100 << 20: {16 << 20, 16 << 20},
+		1<<30 - 10000: {4096, 5904}, 1 << 30: {0, 0},
+	} {
+		if p := d.layOut(size, 1, 0); [2]int64{p.offset, p.after} != want || p.total() > d.info.MaxBuffer {
+			t.Errorf("%d bytes get %+v", size, p)
+		}
+	}
+}

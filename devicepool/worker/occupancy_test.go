@@ -1,0 +1,112 @@
+package worker
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"clbatch/devicepool/wire"
+	"clbatch/internal/wait"
+	"clbatch/jobs"
+)
+
+// asking is a turn whose lane has called enter.
+type asking struct {
+	*turn
+	entered chan struct{}
+}
+
+func (a asking) isIn() bool {
+	synctest.Wait()
+	return wait.Closed(a.entered)
+}
+
+func ask(t *testing.T, o *occupancy, tasks int, kernelTime time.Duration, share float64) asking {
+	j := &job{Job: new(jobs.Job)}
+	j.kernels.Store(int64(kernelTime))
+	var batch []*task
+	for range tasks {
+		batch = append(batch, &task{Task: new(jobs.Task), job: j, expected: kernelTime})
+	}
+	a := asking{newTurn(batch, share), make(chan struct{})}
+	go func() {
+		if o.enter(a.turn, t.Context().Done()) {
+			close(a.entered)
+		}
+	}()
+	synctest.Wait()
+	return a
+}
+
+func TestOnlyLongNarrowKernelsOverlap(t *testing.T) {
+	type kernel struct {
+		time  time.Duration
+		share float64
+	}
+	long, short, wide := kernel{5 * time.Millisecond, 0.125}, kernel{time.Microsecond, 0.125}, kernel{5 * time.Millisecond, 1}
+	for _, first := range []kernel{long, short, wide} {
+		for _, second := range []kernel{long, short, wide} {
+			synctest.Test(t, func(t *testing.T) {
+				o := newOccupancy(nil)
+				a := ask(t, o, 1, first.time, first.share)
+				b := ask(t, o, 1, second.time, second.share)
+				if b.isIn() != (first == long && second == long) {
+					t.Errorf("%v beside %v: %v", second, first, b.isIn())
+				}
+				o.pass(a.turn)
+				if b.isIn() != ((first == long) == (second == long)) {
+					t.Errorf("%v behind %v: %v", second, first, b.isIn())
+				}
+				o.leave(a.turn)
+				if !b.isIn() {
+					t.Errorf("%v waits for an empty device", second)
+				}
+			})
+		}
+	}
+}
+
+func TestKernelOfUnknownLengthIsJoinedOnceItProvesLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOccupancy(nil)
+		ask(t, o, 1, 0, 0.25)
+		second := ask(t, o, 1, 0, 0.25)
+		if second.isIn() {
+			t.Error("it was joined at once")
+		}
+		time.Sleep(longTask)
+		if !second.isIn() {
+			t.Error("it was never joined")
+		}
+	})
+}
+
+func TestWideKernelIsNotPassedForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOccupancy(nil)
+		first := ask(t, o, 1, time.Second, 0.25)
+		wide := ask(t, o, 1, time.Second, 1)
+		time.Sleep(time.Millisecond)
+		second := ask(t, o, 1, time.Second, 0.25)
+		o.leave(first.turn)
+		third := ask(t, o, 1, time.Second, 0.25)
+		if !second.isIn() || third.isIn() {
+			t.Errorf("the second is in: %v; the third: %v", second.isIn(), third.isIn())
+		}
+		o.leave(second.turn)
+		if !wide.isIn() {
+			t.Error("the wide kernel still waits")
+		}
+	})
+}
+
+func TestBatchThatIsFarTooSlowIsBrokenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		faults := make(chan wire.Fault, 2)
+		ask(t, newOccupancy(func(f wire.Fault) { faults <- f }), 8, time.Microsecond, 1)
+		time.Sleep(2 * minOverdue)
+		if len(faults) != 1 || (<-faults).Cause != wire.Overdue {
+			t.Error("there was not one fault for it")
+		}
+	})
+}

@@ -1,0 +1,78 @@
+package worker
+
+import (
+	"time"
+
+	"clbatch/internal/cl"
+)
+
+// minSlice is how long a loop keeps the device when another job waits for it.
+const minSlice = 20 * time.Millisecond
+
+// pace keeps a long loop's host side about two slices ahead of the device, however long its kernels
+// are, so that it can stop between rounds soon.
+type pace struct {
+	stride, left int64    // rounds from one mark to the next
+	mark         cl.Event // the end of the stride before this one
+	marked       time.Time
+	sliceEnds    time.Time
+}
+
+// keepPace is called before each round. A task that is known to be short is left alone.
+func (r *runner) keepPace() error {
+	p := &r.pace
+	p.left--
+	if p.left > 0 {
+		return nil
+	}
+	if known := r.job.kernelTime(); len(r.batch) > 1 || known > 0 && known < minSlice && r.rounds < commandsAhead {
+		return nil
+	}
+	if err := p.endStride(&r.stream); err != nil {
+		return err
+	}
+	if p.marked.Before(p.sliceEnds) || !r.occupancy.keepsWaiting(r.turn) {
+		return nil
+	}
+	overhead, err := r.yield(r.task)
+	if err != nil {
+		r.interrupted = err
+		return err
+	}
+	p.marked = time.Now()
+	p.sliceEnds = p.marked.Add(max(minSlice, 10*overhead))
+	return nil
+}
+
+func (p *pace) endStride(s *stream) error {
+	if p.mark != 0 {
+		if err := s.wait(p.mark); err != nil {
+			return deviceError{err}
+		}
+	}
+	p.release()
+	mark, err := s.mark()
+	if err != nil {
+		return err
+	}
+	if err := mark.Retain(); err != nil {
+		return err
+	}
+	now := time.Now()
+	switch took := now.Sub(p.marked); {
+	case p.stride == 0:
+		p.stride = 1
+		p.sliceEnds = now.Add(minSlice)
+	case took < minSlice/4:
+		p.stride *= 2
+	case took > minSlice:
+		p.stride = max(p.stride/2, 1)
+	}
+	p.mark, p.marked, p.left = mark, now, p.stride
+	return nil
+}
+
+func (p *pace) release() {
+	p.mark.Release()
+	p.mark = 0
+}
