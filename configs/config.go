@@ -14,6 +14,7 @@ import (
 
 	"clbatch/internal/strict"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 )
 
 // Config is the settings of one config file. Defaults are filled in, and paths are absolute.
@@ -188,7 +189,7 @@ func (c *Config) Jobs(o jobs.Options) ([]*jobs.Job, error) {
 	self, _ := os.Stat(c.Path) // if it is gone, no glob can match it
 	var files []string
 	for _, pattern := range c.JobGlobs {
-		matches, err := jobs.Glob(c.Dir, pattern)
+		matches, err := plan.Glob(c.Dir, pattern)
 		if err != nil {
 			return nil, fmt.Errorf("%s: jobs: %w", c.Path, err)
 		}

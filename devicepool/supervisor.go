@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"clbatch/devicepool/wire"
+	"clbatch/internal/task"
 	"clbatch/internal/wait"
 	"clbatch/scheduler"
 )
@@ -99,7 +100,7 @@ func (s *supervisor) start(p *process, greeted, test bool) error {
 
 // lose serves a worker until it is lost, unless it failed to start, and reports that.
 func (s *supervisor) lose(failedToStart error, p *process) {
-	loss := scheduler.Loss{Cause: scheduler.Restarted, Err: failedToStart}
+	loss := scheduler.Loss{Cause: task.Restarted, Err: failedToStart}
 	if failedToStart == nil {
 		loss = s.serve(p)
 	}
@@ -125,27 +126,19 @@ func (s *supervisor) serve(p *process) scheduler.Loss {
 			continue
 		}
 		_ = p.stop(nil)
-		loss := scheduler.Loss{Cause: causes[fault.Cause], Err: errors.New(fault.Error)}
-		if fault.Task != nil {
-			loss.Task = &scheduler.TaskID{Job: scheduler.JobID(fault.Task.Job), Index: fault.Task.Index}
-		}
+		loss := scheduler.Loss{Cause: fault.Cause, Err: errors.New(fault.Error), Task: fault.Task}
 		return loss
 	}
-}
-
-var causes = map[wire.Cause]scheduler.Cause{
-	wire.Crashed: scheduler.Crashed, wire.Strayed: scheduler.Crashed, wire.TimedOut: scheduler.TimedOut,
-	wire.Spoiled: scheduler.Spoiled, wire.Overdue: scheduler.Overdue,
 }
 
 func lossOf(p *process, death error) scheduler.Loss {
 	switch {
 	case p.killed.Load():
-		return scheduler.Loss{Cause: scheduler.Restarted, Err: errors.New("it was stopped to cancel a running kernel")}
+		return scheduler.Loss{Cause: task.Restarted, Err: errors.New("it was stopped to cancel a running kernel")}
 	case errors.Is(death, errKilled), errors.Is(death, errFrozen):
-		return scheduler.Loss{Cause: scheduler.Killed, Err: death}
+		return scheduler.Loss{Cause: task.Killed, Err: death}
 	}
-	return scheduler.Loss{Cause: scheduler.Crashed, Err: fmt.Errorf("%w; look for a kernel's index far outside a buffer", death)}
+	return scheduler.Loss{Cause: task.Crashed, Err: fmt.Errorf("%w; look for a kernel's index far outside a buffer", death)}
 }
 
 // recover starts workers until one passes a known-good kernel. It returns nil at the end of life.

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,31 +14,32 @@ import (
 	"clbatch/jobs/expr"
 )
 
-// axis is one entry of each: a list, a range or a glob.
-type axis struct {
-	name   string
-	length int
+// Axis is one entry of each: a list, a range or a glob.
+type Axis struct {
+	Name string
+	Len  int // number of values in a list or range
 
-	values []expr.Value // a list
-	labels []string     // its values as they stand in task names, all different
+	Values []expr.Value // a list's values
+	Labels []string     // a list's values as they stand in task names, all different
 
-	start, step int64 // a range
+	Start, Step int64 // a range's first value and stride
 
-	glob   *glob
-	follow bool
-	paths  []string // what it matched; each plan fills in its own copy of the axis
-	folder string   // one of the folders, if it matched nothing else
+	Glob   string // a glob's pattern, with vars filled in
+	Follow bool   // files that match the glob later are wanted too
 }
 
+// Axes returns the entries of each, in the order written.
+func (j *Job) Axes() []*Axis { return j.axes }
+
 func (p *parser) parseEach(t *strict.Table) {
-	for _, name := range limited(t, t.KeysAsWritten(), maxAxes) {
+	for _, name := range limited(t, t.KeysAsWritten(), MaxAxes) {
 		p.declare(t, name)
-		a := axis{name: name}
+		a := &Axis{Name: name}
 		switch value := t.Value(name).(type) {
 		case []any:
 			a.parseList(t, value)
 		case map[string]any:
-			p.parseGenerated(t.Within(name, value), &a)
+			p.parseGenerated(t.Within(name, value), a)
 		default:
 			t.Mismatch(name, `a list, { range = [start, stop] } or { glob = "…" }`, value)
 		}
@@ -45,26 +47,27 @@ func (p *parser) parseEach(t *strict.Table) {
 	}
 }
 
-func (a *axis) parseList(t *strict.Table, list []any) {
-	if a.length = len(list); a.length == 0 {
-		t.Failf(a.name, "the list is empty")
+func (a *Axis) parseList(t *strict.Table, list []any) {
+	a.Len = len(list)
+	if a.Len == 0 {
+		t.Failf(a.Name, "the list is empty")
 	}
 	seen := map[string]int{}
 	for _, item := range list {
-		v := constant(t, a.name, item, 1)
+		v := constant(t, a.Name, item, 1)
 		label := v.String()
 		if _, isText := item.(string); isText {
-			label = textLabel(label)
+			label = TextLabel(label)
 		}
 		if seen[label]++; seen[label] > 1 {
 			label += "#" + strconv.Itoa(seen[label])
 		}
-		a.values, a.labels = append(a.values, v), append(a.labels, label)
+		a.Values, a.Labels = append(a.Values, v), append(a.Labels, label)
 	}
 }
 
-// textLabel quotes a text that could make two task names alike, or break a line of the log.
-func textLabel(text string) string {
+// TextLabel quotes a text that could make two task names alike, or break a line of the log.
+func TextLabel(text string) string {
 	if strings.ContainsFunc(text, func(c rune) bool {
 		return c == ',' || c == '"' || c == '#' || c == utf8.RuneError || unicode.IsControl(c)
 	}) {
@@ -101,7 +104,7 @@ func constant(t *strict.Table, key string, value any, depth int) expr.Value {
 	return expr.Value{}
 }
 
-func (p *parser) parseGenerated(t *strict.Table, a *axis) {
+func (p *parser) parseGenerated(t *strict.Table, a *Axis) {
 	t.Allow("range", "glob", "follow")
 	if t.Has("follow") {
 		t.Require("glob")
@@ -110,16 +113,14 @@ func (p *parser) parseGenerated(t *strict.Table, a *axis) {
 	case "range":
 		p.parseRange(t, a)
 	case "glob":
-		var err error
-		a.glob, err = newGlob(p.job.files, p.fixedPath(t, "glob", t.String("glob")))
-		t.Check("glob", err)
-		a.follow = t.Bool("follow")
+		a.Glob = cmp.Or(p.fixedPath(t, "glob", t.String("glob")), ".")
+		a.Follow = t.Bool("follow")
 	default:
 		t.Failf("", "give range or glob")
 	}
 }
 
-func (p *parser) parseRange(t *strict.Table, a *axis) {
+func (p *parser) parseRange(t *strict.Table, a *Axis) {
 	bounds := p.bounds(t)
 	for _, e := range bounds {
 		p.checkFixed(t, "range", e.Uses())
@@ -127,7 +128,7 @@ func (p *parser) parseRange(t *strict.Table, a *axis) {
 	if t.Err() != nil {
 		return
 	}
-	start, step, count, err := evalRange(p.job.scopeBeforeInputs(nil), bounds)
+	start, step, count, err := EvalRange(p.job.ScopeBeforeInputs(nil), bounds)
 	switch {
 	case err != nil:
 		t.Check("range", err)
@@ -136,10 +137,11 @@ func (p *parser) parseRange(t *strict.Table, a *axis) {
 	case count > MaxTasks:
 		t.Failf("range", "%d values are over the limit of %d tasks in a job", count, MaxTasks)
 	}
-	a.start, a.step, a.length = start, step, int(count)
+	a.Start, a.Step, a.Len = start, step, int(count)
 }
 
-func evalRange(scope *Scope, bounds [3]*expr.Expr) (start, step int64, count uint64, err error) {
+// EvalRange evaluates the start, stop and step of a range. The step may be nil.
+func EvalRange(scope *Scope, bounds [3]*expr.Expr) (start, step int64, count uint64, err error) {
 	values := [3]int64{2: 1}
 	for i, e := range bounds {
 		if e != nil {
@@ -160,43 +162,21 @@ func evalRange(scope *Scope, bounds [3]*expr.Expr) (start, step int64, count uin
 	return start, step, count, err
 }
 
-// value returns the value at a position, for a job whose paths start at f.
-func (a *axis) value(position int, f *files) expr.Value {
-	switch {
-	case a.glob != nil:
-		return a.glob.value(a.paths[position], f)
-	case a.values != nil:
-		return a.values[position]
-	}
-	return expr.Int(a.start + int64(position)*a.step)
-}
-
-// appendLabel appends the value at a position as it stands in a task's name.
-func (a *axis) appendLabel(dst []byte, position int, f *files) []byte {
-	switch {
-	case a.glob != nil:
-		return append(dst, textLabel(a.value(position, f).String())...)
-	case a.values != nil:
-		return append(dst, a.labels[position]...)
-	}
-	return a.value(position, f).Append(dst)
-}
-
 // checkMember refuses name.member if no value has that member.
-func (a *axis) checkMember(member string) (err error) {
+func (a *Axis) checkMember(member string) (err error) {
 	if member == "" {
 		return nil
 	}
-	values := a.values
-	if a.glob != nil {
+	values := a.Values
+	if a.Glob != "" {
 		values = []expr.Value{expr.Text("")}
 	} else if values == nil {
-		values = []expr.Value{expr.Int(a.start)}
+		values = []expr.Value{expr.Int(a.Start)}
 	}
 	for _, v := range values {
 		if _, err = v.Member(member); err == nil {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s.%s: %w", a.name, member, err)
+	return fmt.Errorf("%s.%s: %w", a.Name, member, err)
 }

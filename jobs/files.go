@@ -10,29 +10,33 @@ import (
 	"clbatch/internal/fileid"
 )
 
-// files is where one job's paths start, where it may read, and which sources it did read.
-type files struct {
-	dir     string
-	realDir string
+// Files is where one job's paths start, where it may read, and which sources it did read.
+type Files struct {
+	Dir     string   // where relative paths start
+	RealDir string   // Dir with its links followed
 	roots   []string // real paths; none means anywhere
 	sources []string
 	missing []string
 }
 
-func newFiles(dir string, roots []string) *files {
-	f := &files{dir: dir, realDir: realPath(dir)}
+// Files returns what the job may read.
+func (j *Job) Files() *Files { return j.files }
+
+// NewFiles starts relative paths at dir, and allows only those under roots, if there are any.
+func NewFiles(dir string, roots []string) *Files {
+	f := &Files{Dir: dir, RealDir: RealPath(dir)}
 	for _, root := range roots {
-		f.roots = append(f.roots, realPath(root))
+		f.roots = append(f.roots, RealPath(root))
 	}
 	return f
 }
 
-// abs is Join from the job's folder, without system calls.
-func (f *files) abs(path string) string {
+// Abs is Join from the job's folder, without system calls.
+func (f *Files) Abs(path string) string {
 	if strings.HasPrefix(path, "..") {
-		return filepath.Join(f.realDir, path)
+		return filepath.Join(f.RealDir, path)
 	}
-	return Join(f.dir, path)
+	return Join(f.Dir, path)
 }
 
 // Join makes path absolute and clean. As in a shell, ".." leads to the real parent of a linked dir.
@@ -41,31 +45,31 @@ func Join(dir, path string) string {
 	case filepath.IsAbs(path):
 		return filepath.Clean(path)
 	case strings.HasPrefix(path, ".."):
-		dir = realPath(dir)
+		dir = RealPath(dir)
 	}
 	return filepath.Join(dir, path)
 }
 
-// allow refuses a path outside the roots, in the same words whether or not a file is there.
-func (f *files) allow(path string) error {
+// Allow refuses a path outside the roots, in the same words whether or not a file is there.
+func (f *Files) Allow(path string) error {
 	if len(f.roots) == 0 {
 		return nil
 	}
-	return f.allowReal(path, realPath(path))
+	return f.allowReal(path, RealPath(path))
 }
 
-func (f *files) allowReal(path, resolved string) error {
+func (f *Files) allowReal(path, resolved string) error {
 	for _, root := range f.roots {
-		if _, ok := below(root, resolved); ok {
+		if _, ok := Below(root, resolved); ok {
 			return nil
 		}
 	}
 	return fmt.Errorf("%s leads outside the folders that this job may read (watch.dir and watch.read_roots)", path)
 }
 
-// open opens a file that allow has let through. A link may have been changed since, so it asks
+// Open opens a file that allow has let through. A link may have been changed since, so it asks
 // Linux where the open file really is.
-func (f *files) open(path string) (fileid.File, fileid.ID, error) {
+func (f *Files) Open(path string) (fileid.File, fileid.ID, error) {
 	file, id, err := fileid.Open(path)
 	if err != nil || len(f.roots) == 0 {
 		return file, id, err
@@ -80,31 +84,27 @@ func (f *files) open(path string) (fileid.File, fileid.ID, error) {
 	return file, id, err
 }
 
-// sourceFiles is files as a source.Files.
-type sourceFiles struct{ *files }
+// RealPath implements source.Files.
+func (*Files) RealPath(path string) string { return RealPath(path) }
 
-func (f sourceFiles) Allow(path string) error                          { return f.allow(path) }
-func (f sourceFiles) Open(path string) (fileid.File, fileid.ID, error) { return f.open(path) }
-func (sourceFiles) RealPath(path string) string                        { return realPath(path) }
-
-// identify gives the ID of a file that the job may read. A worker reads no file with another ID,
+// Identify gives the ID of a file that the job may read. A worker reads no file with another ID,
 // so the roots hold there too.
-func (f *files) identify(path string) (fileid.ID, error) {
+func (f *Files) Identify(path string) (fileid.ID, error) {
 	if len(f.roots) == 0 {
 		return fileid.Stat(path)
 	}
-	if err := f.allow(path); err != nil {
+	if err := f.Allow(path); err != nil {
 		return fileid.ID{}, err
 	}
-	file, id, err := f.open(path)
+	file, id, err := f.Open(path)
 	if err == nil {
 		file.Close()
 	}
 	return id, err
 }
 
-// below returns path relative to dir, if it is dir or lies under it. Both are clean and absolute.
-func below(dir, path string) (string, bool) {
+// Below returns path relative to dir, if it is dir or lies under it. Both are clean and absolute.
+func Below(dir, path string) (string, bool) {
 	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
 	if !ok || rest != "" && rest[0] != '/' {
 		return path, false
@@ -112,9 +112,9 @@ func below(dir, path string) (string, bool) {
 	return strings.TrimPrefix(rest, "/"), true
 }
 
-// realPath follows symbolic links. Unlike filepath.EvalSymlinks it also says where a path that
+// RealPath follows symbolic links. Unlike filepath.EvalSymlinks it also says where a path that
 // does not exist would be.
-func realPath(path string) string {
+func RealPath(path string) string {
 	const mostLinks = 64 // more than Linux follows
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs

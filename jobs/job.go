@@ -1,5 +1,5 @@
-// Package jobs turns job files into tasks: it parses them, expands their sweeps and works out each
-// task's buffers. It knows nothing of OpenCL.
+// Package jobs parses job files, and evaluates their expressions for a task. Package plan makes the
+// tasks. Neither knows anything of OpenCL.
 package jobs
 
 import (
@@ -29,8 +29,8 @@ type Job struct {
 	Devices  []string
 
 	// Only planning needs the rest.
-	files      *files
-	axes       []axis      // each, in the order written
+	files      *Files
+	axes       []*Axis     // each, in the order written
 	references []reference // names that can be checked only when inherited each values are known
 }
 

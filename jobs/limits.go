@@ -3,11 +3,10 @@ package jobs
 // The limits on job files, besides those of packages strict, expr and source. docs/job-files.md lists them all.
 const (
 	MaxTasks = 10_000_000 // in one job
+	MaxAxes  = 64         // own and inherited
 
-	maxPlanTasks  = 50_000_000
 	maxJobs       = 1000 // in one file
 	maxNameLength = 100
-	maxAxes       = 64
 	maxVars       = 1024
 	maxBuffers    = 256
 	maxSteps      = 10_000

@@ -1,10 +1,14 @@
-package jobs
+package jobs_test
 
-import "testing"
+import (
+	"testing"
+
+	"clbatch/jobs/internal/jobtest"
+)
 
 func TestMayWrite(t *testing.T) {
-	p := newProject(t)
-	sweep := p.last(`
+	p := jobtest.NewProject(t)
+	sweep := p.Last(`
 [[job]]
 name = "a"
 code = "x"
@@ -19,7 +23,7 @@ step = [
     { write = "u", to = "{t > 0 ? 'later' : '.'}/v{i}.txt" },
   ] },
 ]`)
-	mayWrite := sweep.Job.MayWrite(p.task(sweep, 0))
+	mayWrite := sweep.Job.MayWrite(p.Task(sweep, 0))
 	for name, want := range map[string]bool{
 		"end-1.npy": true, "first/1-5.npy": true, "u1-03-4-77.npy": true, "later/v1.txt": true, "v1.txt": true,
 		"end-2.npy": false, "first/2-5.npy": false, "first/1-6.npy": false, "u2-03-4-77.npy": false, "u1-03.npy": false,

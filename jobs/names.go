@@ -40,29 +40,30 @@ func (j *Job) varNames() (names []string) {
 	return names
 }
 
-func (j *Job) bufferNames() (names []string) {
+// BufferNames lists the names of the buffers.
+func (j *Job) BufferNames() (names []string) {
 	for i := range j.Buffers {
 		names = append(names, j.Buffers[i].Name)
 	}
 	return names
 }
 
-// meaning says what the job itself calls name, or "".
-func (j *Job) meaning(name string) string {
+// Meaning says what the job itself calls name, or "".
+func (j *Job) Meaning(name string) string {
 	if _, ok := j.BufferIndex(name); ok {
 		return "a buffer"
 	}
 	if j.varIndex(name) >= 0 {
 		return "a variable"
 	}
-	if slices.ContainsFunc(j.axes, func(a axis) bool { return a.name == name }) {
+	if axisIndex(j.axes, name) >= 0 {
 		return "an each value"
 	}
 	return ""
 }
 
-// readUses lists the names that decide how a buffer's file is read, or its shape if it has no file.
-func (b *Buffer) readUses() []expr.Use {
+// ReadUses lists the names that decide how a buffer's file is read, or its shape if it has no file.
+func (b *Buffer) ReadUses() []expr.Use {
 	uses := append(b.Member.Uses(), b.Offset.Uses()...)
 	for _, e := range slices.Concat(b.Shape, b.Slice) {
 		uses = append(uses, e.Uses()...)
@@ -76,7 +77,7 @@ func (b *Buffer) readUses() []expr.Use {
 // needs lists the names that a variable's value or a buffer's shape is worked out from.
 func (j *Job) needs(name string) []expr.Use {
 	if i, ok := j.BufferIndex(name); ok {
-		return append(j.Buffers[i].readUses(), j.Buffers[i].Read.Uses()...)
+		return append(j.Buffers[i].ReadUses(), j.Buffers[i].Read.Uses()...)
 	}
 	if i := j.varIndex(name); i >= 0 {
 		return j.Vars[i].Value.Uses()
@@ -84,8 +85,8 @@ func (j *Job) needs(name string) []expr.Use {
 	return nil
 }
 
-// reach returns the names that uses lead to, directly or not.
-func (j *Job) reach(uses []expr.Use) map[string]bool {
+// Reach returns the names that uses lead to, directly or not.
+func (j *Job) Reach(uses []expr.Use) map[string]bool {
 	reached := map[string]bool{}
 	for todo := slices.Clone(uses); len(todo) > 0; todo = todo[1:] {
 		if name := todo[0].Name; !reached[name] {
@@ -96,16 +97,16 @@ func (j *Job) reach(uses []expr.Use) map[string]bool {
 	return reached
 }
 
-// needsShapes reports whether uses lead to a buffer.
-func (j *Job) needsShapes(uses []expr.Use) bool {
-	reached := j.reach(uses)
-	return slices.ContainsFunc(j.bufferNames(), func(name string) bool { return reached[name] })
+// NeedsShapes reports whether uses lead to a buffer.
+func (j *Job) NeedsShapes(uses []expr.Use) bool {
+	reached := j.Reach(uses)
+	return slices.ContainsFunc(j.BufferNames(), func(name string) bool { return reached[name] })
 }
 
-// firstUnfixed returns a name that uses lead to and that is no variable or constant, or "".
-func (j *Job) firstUnfixed(uses []expr.Use) string {
-	for _, name := range slices.Sorted(maps.Keys(j.reach(uses))) {
-		if _, constant := expr.Constant(name); j.varIndex(name) < 0 && (!constant || j.meaning(name) != "") {
+// FirstUnfixed returns a name that uses lead to and that is no variable or constant, or "".
+func (j *Job) FirstUnfixed(uses []expr.Use) string {
+	for _, name := range slices.Sorted(maps.Keys(j.Reach(uses))) {
+		if _, constant := expr.Constant(name); j.varIndex(name) < 0 && (!constant || j.Meaning(name) != "") {
 			return name
 		}
 	}
@@ -114,15 +115,14 @@ func (j *Job) firstUnfixed(uses []expr.Use) string {
 
 var errNotYet = errors.New("a buffer's shape is not known yet")
 
-// scopeBeforeInputs is a scope in which whatever needs a buffer's shape fails.
-func (j *Job) scopeBeforeInputs(each []Binding) *Scope {
-	scope := j.Scope(&Task{Each: each})
-	scope.start.shape = func(int) ([]int64, error) { return nil, errNotYet }
-	return scope
+// ScopeBeforeInputs is a scope in which whatever needs a buffer's shape fails.
+func (j *Job) ScopeBeforeInputs(each []Binding) *Scope {
+	scope := j.ResolvingScope(&Task{Each: each}, func(int) ([]int64, error) { return nil, errNotYet })
+	return &scope
 }
 
 func (j *Job) checkCycles() error {
-	_, cycle := dependenciesFirst(append(j.varNames(), j.bufferNames()...), func(name string) (names []string) {
+	_, cycle := DependenciesFirst(append(j.varNames(), j.BufferNames()...), func(name string) (names []string) {
 		for _, use := range j.needs(name) {
 			names = append(names, use.Name)
 		}
@@ -135,8 +135,8 @@ func (j *Job) checkCycles() error {
 	return nil
 }
 
-// dependenciesFirst orders names so that each comes after all it needs, or else shows a cycle.
-func dependenciesFirst(names []string, needs func(string) []string) (order []string, cycle string) {
+// DependenciesFirst orders names so that each comes after all it needs, or else shows a cycle.
+func DependenciesFirst(names []string, needs func(string) []string) (order []string, cycle string) {
 	var path []string
 	done := map[string]bool{}
 	var failsAt func(string) bool
@@ -163,17 +163,17 @@ func dependenciesFirst(names []string, needs func(string) []string) (order []str
 	return order, ""
 }
 
-// checkNames checks every name in the job's expressions, now that its each values are known.
-func (s *Sweep) checkNames() error {
+// CheckNames checks every name in the job's expressions, given its own and inherited each values.
+func (j *Job) CheckNames(each []*Axis) error {
 	var err error
-	walk(s.Job.Steps, func(step *Step) {
-		if step.For != nil && s.column(step.For.Index) >= 0 {
-			err = s.Job.errorf("%s: %q is already an inherited each value; rename the index", step.Place, step.For.Index)
+	Walk(j.Steps, func(step *Step) {
+		if step.For != nil && axisIndex(each, step.For.Index) >= 0 {
+			err = j.Errorf("%s: %q is already an inherited each value; rename the index", step.Place, step.For.Index)
 		}
 	})
-	for _, r := range s.Job.references {
+	for _, r := range j.references {
 		for _, use := range r.uses {
-			if err := s.checkUse(r, use); err != nil {
+			if err := j.checkUse(r, use, each); err != nil {
 				return fmt.Errorf("%s: %w%s", r.place, err, r.hint)
 			}
 		}
@@ -181,20 +181,23 @@ func (s *Sweep) checkNames() error {
 	return err
 }
 
-func (s *Sweep) checkUse(r reference, use expr.Use) error {
-	j := s.Job
+func axisIndex(each []*Axis, name string) int {
+	return slices.IndexFunc(each, func(a *Axis) bool { return a.Name == name })
+}
+
+func (j *Job) checkUse(r reference, use expr.Use, each []*Axis) error {
 	if _, ok := j.BufferIndex(use.Name); ok {
 		return checkBufferUse(r, use)
 	}
-	if c := s.column(use.Name); c >= 0 {
-		return s.columns[c].axis.checkMember(use.Member)
+	if i := axisIndex(each, use.Name); i >= 0 {
+		return each[i].checkMember(use.Member)
 	}
 	if _, ok := expr.Constant(use.Name); ok || j.varIndex(use.Name) >= 0 || slices.Contains(r.loops, use.Name) {
 		return nil
 	}
-	known := slices.Concat(j.varNames(), j.bufferNames(), r.loops)
-	for _, c := range s.columns {
-		known = append(known, c.axis.name)
+	known := slices.Concat(j.varNames(), j.BufferNames(), r.loops)
+	for _, a := range each {
+		known = append(known, a.Name)
 	}
 	return fmt.Errorf("unknown name %q%s", use.Name, Nearest(use.Name, known))
 }

@@ -84,7 +84,7 @@ func parseJobs(path string, top *strict.Table, o Options) (list []*Job, err erro
 		top.Failf("", "%d jobs are over the limit of %d in a file; sweep with each", len(tables), maxJobs)
 	}
 	for i, size := 0, 0; i < len(tables) && top.Err() == nil; i++ {
-		p := parser{job: &Job{File: path, Dir: dir, files: newFiles(dir, o.Roots)}}
+		p := parser{job: &Job{File: path, Dir: dir, files: NewFiles(dir, o.Roots)}}
 		p.parseJob(tables[i], o)
 		list = append(list, p.job)
 		size += len(p.job.Source.Text)
@@ -99,7 +99,7 @@ func parseJobs(path string, top *strict.Table, o Options) (list []*Job, err erro
 }
 
 func checkTogether(list []*Job, o Options) error {
-	if _, err := indexByName(list); err != nil {
+	if _, err := IndexByName(list); err != nil {
 		return err
 	}
 	var known []string
@@ -114,11 +114,12 @@ func checkTogether(list []*Job, o Options) error {
 	return nil
 }
 
-func indexByName(list []*Job) (map[string]*Job, error) {
+// IndexByName refuses two jobs of one name.
+func IndexByName(list []*Job) (map[string]*Job, error) {
 	named := make(map[string]*Job, len(list))
 	for _, j := range list {
 		if first := named[j.Name]; first != nil {
-			return nil, j.errorf("a job in %s has this name already; rename one", first.File)
+			return nil, j.Errorf("a job in %s has this name already; rename one", first.File)
 		}
 		named[j.Name] = j
 	}
@@ -127,7 +128,8 @@ func indexByName(list []*Job) (map[string]*Job, error) {
 
 func (j *Job) place() string { return fmt.Sprintf("%s: job %q", j.File, j.Name) }
 
-func (j *Job) errorf(format string, args ...any) error {
+// Errorf makes an error that names the job and its file.
+func (j *Job) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", j.place(), fmt.Errorf(format, args...))
 }
 
@@ -191,7 +193,7 @@ func (p *parser) declare(t *strict.Table, name string) {
 	if !identifier.MatchString(name) || len(name) > maxNameLength {
 		t.Failf("", "%q cannot stand in an expression; use up to %d letters, digits and _, and no digit first", name, maxNameLength)
 	}
-	if what := p.job.meaning(name); what != "" {
+	if what := p.job.Meaning(name); what != "" {
 		t.Failf("", "%q is already %s; rename one", name, what)
 	}
 	if slices.Contains(p.at.loops, name) {
@@ -313,13 +315,13 @@ func (p *parser) fixedPath(t *strict.Table, key, text string) string {
 	template, err := expr.ParseTemplate(text)
 	t.Check(key, err)
 	p.checkFixed(t, key, template.Uses())
-	path, err := p.job.scopeBeforeInputs(nil).Text(template)
+	path, err := p.job.ScopeBeforeInputs(nil).Text(template)
 	t.Check(key, err)
 	return path
 }
 
 func (p *parser) checkFixed(t *strict.Table, key string, uses []expr.Use) {
-	if name := p.job.firstUnfixed(uses); name != "" {
+	if name := p.job.FirstUnfixed(uses); name != "" {
 		t.Failf(key, "only vars that are the same for every task can be used here, and %q is not one%s",
 			name, cmp.Or(p.job.quotingHint(name), Nearest(name, p.job.varNames())))
 	}

@@ -114,7 +114,7 @@ func elementType(t *strict.Table, key string) array.Type {
 
 func (p *parser) bufferName(t *strict.Table, key, name string) string {
 	if _, ok := p.job.BufferIndex(name); !ok {
-		t.Failf(key, "unknown buffer %q%s", name, Nearest(name, p.job.bufferNames()))
+		t.Failf(key, "unknown buffer %q%s", name, Nearest(name, p.job.BufferNames()))
 	}
 	return name
 }

@@ -35,8 +35,8 @@ func (p *parser) parseDefines(t *strict.Table) {
 
 func (d Define) line(value string) string { return "#define " + d.Name + " " + value + "\n" }
 
-// defines returns a task's #define lines.
-func (j *Job) defines(scope *Scope) (string, error) {
+// DefineLines returns a task's #define lines.
+func (j *Job) DefineLines(scope *Scope) (string, error) {
 	var lines strings.Builder
 	for _, d := range j.Defines {
 		value, err := scope.Text(d.Value)
@@ -58,7 +58,7 @@ func (p *parser) parseOptions(t *strict.Table) []string {
 		return folders
 	}
 	p.job.Options = p.template(t, "options", text)
-	if fixed, err := p.job.scopeBeforeInputs(nil).Text(p.job.Options); err == nil {
+	if fixed, err := p.job.ScopeBeforeInputs(nil).Text(p.job.Options); err == nil {
 		t.Check("options", source.CheckOptions(fixed))
 	}
 	return folders
@@ -72,7 +72,7 @@ func (j *Job) fixedText(t *expr.Template) string {
 	plain := t.Plain()
 	text := []byte(plain[0])
 	for i, part := range t.Parts() {
-		value, err := j.scopeBeforeInputs(nil).Eval(part)
+		value, err := j.ScopeBeforeInputs(nil).Eval(part)
 		if err != nil || len(text) > expr.MaxText {
 			value = expr.Text(source.Varying)
 		}
@@ -87,7 +87,7 @@ func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
 	for _, d := range j.Defines {
 		defines.WriteString(d.line(j.fixedText(d.Value)))
 	}
-	x := source.NewExpander(sourceFiles{j.files}, j.fixedText(j.Options), defines.String())
+	x := source.NewExpander(j.files, j.fixedText(j.Options), defines.String())
 	for _, text := range limited(t.Within("include", nil), append(t.Strings("include"), optionFolders...), maxSources) {
 		if name := p.fixedPath(t, "include", text); t.Err() == nil {
 			t.Check("include", x.AddFolder(j.Dir, name))

@@ -122,7 +122,7 @@ func (p *parser) parseLaunch(t *strict.Table) *Launch {
 		Offset: p.numbers(t, "offset", 1, 3, sizes),
 	}
 	// A job that has a name auto means that.
-	l.AnyLocal = t.Value("local") == "auto" && p.job.meaning("auto") == "" && !slices.Contains(p.at.loops, "auto")
+	l.AnyLocal = t.Value("local") == "auto" && p.job.Meaning("auto") == "" && !slices.Contains(p.at.loops, "auto")
 	if !l.AnyLocal {
 		l.Local = p.numbers(t, "local", 1, 3, sizes+`, or "auto"`)
 	}
@@ -218,16 +218,16 @@ func parseSampler(t *strict.Table) *Sampler {
 	return s
 }
 
-// walk visits steps and all the steps in their loops.
-func walk(steps []Step, visit func(*Step)) {
+// Walk visits steps and all the steps in their loops.
+func Walk(steps []Step, visit func(*Step)) {
 	for i := range steps {
 		s := &steps[i]
 		visit(s)
 		if s.For != nil {
-			walk(s.For.Do, visit)
+			Walk(s.For.Do, visit)
 		}
 		if s.While != nil {
-			walk(s.While.Do, visit)
+			Walk(s.While.Do, visit)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"bytes"
@@ -9,68 +9,71 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"clbatch/jobs"
+	"clbatch/jobs/internal/jobtest"
+	"clbatch/jobs/plan"
 )
 
-const buffer = "buffers.b = { type = 'i32', shape = [4] }"
-
-func step(text string) string    { return job("a", buffer, "vars.n = 1", "step = [{ "+text+" }]") }
-func buffers(text string) string { return job("a", "buffers.b = { "+text+" }") }
+func step(text string) string {
+	return jobtest.Job("a", jobtest.Buffer, "vars.n = 1", "step = [{ "+text+" }]")
+}
 
 // mistakes are refused before anything runs, with a message that has the words given.
 var mistakes = map[string][]string{
-	"":                                      {"no [[job]]"},
-	"results = 'x'\n" + job("a"):            {`"results"`, "settings"},
-	"[job]\nname = 'a'":                     {"[[double brackets]]"},
-	"[[job]]\ncode = 'x'":                   {"job 1", `"name" is required`},
-	job("../up"):                            {"folder"},
-	job("a") + job("a"):                     {"already"},
-	job("a", "Retries = 1"):                 {`job "a"`, `did you mean "retries"`},
-	job("a", "retries = -1"):                {"retries", "-1"},
-	job("a", "timeout = 30"):                {"timeout", "unit"},
-	job("a", "devices = ['[']"):             {"glob"},
-	job("a", "source = []"):                 {"source", "code"},
-	job("a", "step = []"):                   {"at least one step"},
-	job("a", "vars.2x = 1"):                 {`"2x"`},
-	job("a", "vars = { x = 'y', y = 'x' }"): {"x -> y -> x"},
-	job("a", "vars.b = 1", buffer):          {"already a variable"},
-	job("a", "vars.x = 'b[0]'", buffer):     {"only a step"},
-	job("a", "vars.x = 'b.sise'", buffer):   {`"size"`},
-	job("a", "vars.n = 'b.size'", "buffers.b = { type = 'u8', shape = 'n' }"): {"n -> b -> n"},
+	"":                                                    {"no [[job]]"},
+	"results = 'x'\n" + jobtest.Job("a"):                  {`"results"`, "settings"},
+	"[job]\nname = 'a'":                                   {"[[double brackets]]"},
+	"[[job]]\ncode = 'x'":                                 {"job 1", `"name" is required`},
+	jobtest.Job("../up"):                                  {"folder"},
+	jobtest.Job("a") + jobtest.Job("a"):                   {"already"},
+	jobtest.Job("a", "Retries = 1"):                       {`job "a"`, `did you mean "retries"`},
+	jobtest.Job("a", "retries = -1"):                      {"retries", "-1"},
+	jobtest.Job("a", "timeout = 30"):                      {"timeout", "unit"},
+	jobtest.Job("a", "devices = ['[']"):                   {"glob"},
+	jobtest.Job("a", "source = []"):                       {"source", "code"},
+	jobtest.Job("a", "step = []"):                         {"at least one step"},
+	jobtest.Job("a", "vars.2x = 1"):                       {`"2x"`},
+	jobtest.Job("a", "vars = { x = 'y', y = 'x' }"):       {"x -> y -> x"},
+	jobtest.Job("a", "vars.b = 1", jobtest.Buffer):        {"already a variable"},
+	jobtest.Job("a", "vars.x = 'b[0]'", jobtest.Buffer):   {"only a step"},
+	jobtest.Job("a", "vars.x = 'b.sise'", jobtest.Buffer): {`"size"`},
+	jobtest.Job("a", "vars.n = 'b.size'", "buffers.b = { type = 'u8', shape = 'n' }"): {"n -> b -> n"},
 
-	job("a", `defines.X = "1\n#include <x>"`):                   {"one line"},
-	job("a", `defines.X = '1 \'`):                               {"one line"},
-	job("a", `defines."A B" = 1`):                               {"macro"},
-	job("a", "defines.X = '{wdth}'", "vars.width = 1"):          {"defines: X", `"width"`},
-	job("a", "options = '-w -include x.h'"):                     {"-include", "refused"},
-	job("a", "options = '@x'"):                                  {"refused"},
-	job("a", "options = '-Wp,-include,x.h'"):                    {"refused"},
-	job("a", `options = '-DX="a -include x.h"'`):                {"defines"},
-	job("a", "each.i = []"):                                     {"empty"},
-	job("a", "each.i = 3"):                                      {"a list"},
-	job("a", "each.i = [2020-01-01]"):                           {"a number"},
-	job("a", "each.i.range = [3, 3]"):                           {"empty"},
-	job("a", "each.i.range = [0, 3, 0]"):                        {"step is 0"},
-	job("a", "each.i.range = [0, 1, 0.1]"):                      {"whole"},
-	job("a", "each.i.range = [0, 'b.size']", buffer):            {"only vars"},
-	job("a", "each.i.range = [0, 9000000000000000000]"):         {"limit"},
-	job("a", "each.i.range = [0, 1e6]\neach.j.range = [0, 11]"): {"limit"},
-	job("a", "each.i = { range = [0, 1], follow = true }"):      {"glob"},
-	job("a", "each.f.glob = '[a'"):                              {"valid glob"},
-	job("a", "each.f.glob = '*'", writes("{f.stm}.npy")):        {"f.stm"},
-	job("a", "each.c = [{ width = 1 }]", "vars.x = 'c.widht'"):  {`"width"`},
+	jobtest.Job("a", `defines.X = "1\n#include <x>"`):                    {"one line"},
+	jobtest.Job("a", `defines.X = '1 \'`):                                {"one line"},
+	jobtest.Job("a", `defines."A B" = 1`):                                {"macro"},
+	jobtest.Job("a", "defines.X = '{wdth}'", "vars.width = 1"):           {"defines: X", `"width"`},
+	jobtest.Job("a", "options = '-w -include x.h'"):                      {"-include", "refused"},
+	jobtest.Job("a", "options = '@x'"):                                   {"refused"},
+	jobtest.Job("a", "options = '-Wp,-include,x.h'"):                     {"refused"},
+	jobtest.Job("a", `options = '-DX="a -include x.h"'`):                 {"defines"},
+	jobtest.Job("a", "each.i = []"):                                      {"empty"},
+	jobtest.Job("a", "each.i = 3"):                                       {"a list"},
+	jobtest.Job("a", "each.i = [2020-01-01]"):                            {"a number"},
+	jobtest.Job("a", "each.i.range = [3, 3]"):                            {"empty"},
+	jobtest.Job("a", "each.i.range = [0, 3, 0]"):                         {"step is 0"},
+	jobtest.Job("a", "each.i.range = [0, 1, 0.1]"):                       {"whole"},
+	jobtest.Job("a", "each.i.range = [0, 'b.size']", jobtest.Buffer):     {"only vars"},
+	jobtest.Job("a", "each.i.range = [0, 9000000000000000000]"):          {"limit"},
+	jobtest.Job("a", "each.i.range = [0, 1e6]\neach.j.range = [0, 11]"):  {"limit"},
+	jobtest.Job("a", "each.i = { range = [0, 1], follow = true }"):       {"glob"},
+	jobtest.Job("a", "each.f.glob = '[a'"):                               {"valid glob"},
+	jobtest.Job("a", "each.f.glob = '*'", jobtest.Writes("{f.stm}.npy")): {"f.stm"},
+	jobtest.Job("a", "each.c = [{ width = 1 }]", "vars.x = 'c.widht'"):   {`"width"`},
 
-	buffers("type = 'f32'"):                        {`buffer "b"`, "starts from"},
-	buffers("type = 'int8', shape = 1"):            {`"i8"`},
-	buffers("read = 'x.npy', like = 'b'"):          {"together"},
-	buffers("read = 'x.npy', fill = 1"):            {"fill", "only"},
-	buffers("read = 'x.npy', rtol = 1"):            {"expect"},
-	buffers("read = 'x.npy', slice = [1]"):         {"[lo, hi]"},
-	buffers("read = 'x.h5'"):                       {".h5"},
-	buffers(`read = "C:\temp.npy"`):                {"control character"},
-	buffers("like = 'b'"):                          {"b -> b"},
-	buffers("values = [1]"):                        {`"type"`},
-	buffers("values = [[1], [2, 3]], type = 'u8'"): {"rows"},
-	buffers("from = 'a'"):                          {"job.buffer"},
+	jobtest.Buffers("type = 'f32'"):                        {`buffer "b"`, "starts from"},
+	jobtest.Buffers("type = 'int8', shape = 1"):            {`"i8"`},
+	jobtest.Buffers("read = 'x.npy', like = 'b'"):          {"together"},
+	jobtest.Buffers("read = 'x.npy', fill = 1"):            {"fill", "only"},
+	jobtest.Buffers("read = 'x.npy', rtol = 1"):            {"expect"},
+	jobtest.Buffers("read = 'x.npy', slice = [1]"):         {"[lo, hi]"},
+	jobtest.Buffers("read = 'x.h5'"):                       {".h5"},
+	jobtest.Buffers(`read = "C:\temp.npy"`):                {"control character"},
+	jobtest.Buffers("like = 'b'"):                          {"b -> b"},
+	jobtest.Buffers("values = [1]"):                        {`"type"`},
+	jobtest.Buffers("values = [[1], [2, 3]], type = 'u8'"): {"rows"},
+	jobtest.Buffers("from = 'a'"):                          {"job.buffer"},
 
 	step("kernel = 'k', globl = 1"):                                                                    {`job "a": step 1`, "globl", `"global"`},
 	step("kernal = 'k', global = 1"):                                                                   {`"kernel"`},
@@ -92,41 +95,41 @@ var mistakes = map[string][]string{
 	step("for = 't', range = [0, 1], do = [{ fill = 'bb', value = 1 }]"):                               {"step 1.1", `"b"`},
 	step(strings.Repeat("while = 1, limit = 1, do = [{", 17) + "set.n = 1" + strings.Repeat("}]", 17)): {"limit of 16"},
 
-	job("a", "needs = 'b'") + job("b", "needs = 'c'") + job("c", "needs = 'a'"): {"a -> b -> c -> a"},
-	job("a", "source = ["+strings.Repeat("'a.cl',", 1025)+"]"):                  {"source", "limit"},
-	job("clean") + job("b", "needs = 'claen'"):                                  {`"clean"`},
-	job("up", buffer) + buffers("from = 'up.b'"):                                {"write"},
-	job("up", writes("x.npy")) + buffers("from = 'up.ou'"):                      {`"out"`},
-	job("up", "each.b = [1]", writes("x.npy")) + buffers("from = 'up.out'"):     {"inherited"},
+	jobtest.Job("a", "needs = 'b'") + jobtest.Job("b", "needs = 'c'") + jobtest.Job("c", "needs = 'a'"): {"a -> b -> c -> a"},
+	jobtest.Job("a", "source = ["+strings.Repeat("'a.cl',", 1025)+"]"):                                  {"source", "limit"},
+	jobtest.Job("clean") + jobtest.Job("b", "needs = 'claen'"):                                          {`"clean"`},
+	jobtest.Job("up", jobtest.Buffer) + jobtest.Buffers("from = 'up.b'"):                                {"write"},
+	jobtest.Job("up", jobtest.Writes("x.npy")) + jobtest.Buffers("from = 'up.ou'"):                      {`"out"`},
+	jobtest.Job("up", "each.b = [1]", jobtest.Writes("x.npy")) + jobtest.Buffers("from = 'up.out'"):     {"inherited"},
 
-	job("a", "each.gain = [1, 2]", writes("y.npy")):                                                                       {"a[gain=1]", "a[gain=2]", "y.npy", "{gain}"},
-	job("a", "each.d = ['x', 'x/../x']", writes("{d}/y.npy")):                                                             {"both write"},
-	job("a", "each.d = ['..']", writes("{d}/y.npy")):                                                                      {"outside"},
-	job("a", writes("/tmp/y.npy")):                                                                                        {"outside"},
-	job("a", writes(".staging/y.npy")):                                                                                    {"itself"},
-	job("a", writes("y.jpg")):                                                                                             {".jpg"},
-	step("write = 'b', to = '../{b[0]}.npy'"):                                                                             {"outside"},
-	job("a", "buffers.b = { read = 'results/a/x.npy', write = 'x.npy' }"):                                                 {"both an input and an output"},
-	job("up", writes("y.npy")) + buffers("read = 'results/up/y.npy'"):                                                     {`from = "up.`},
-	job("up", writes("y.npy")) + buffers("read = 'x.npy', expect = 'results/up/y.npy'"):                                   {"expect", "from"},
-	job("a", "each.f.glob = 'results/up/*.npy'") + job("up", writes("y.npy")):                                             {"from"},
-	job("a", "each.f.glob = '**/*.npy'") + job("up", writes("d/y.npy")):                                                   {"from"},
-	step("write = 'b', to = 'u{b[0]}.npy'") + job("z", "buffers.b.read = 'results/a/u7.npy'"):                             {"from"},
-	job("a", buffer, "each.i = [1, 2]", "step = [{ for = 't', range = [3, 9], do = [{ write = 'b', to = '{t}.npy' }] }]"): {"step 1.1", "3.npy"},
+	jobtest.Job("a", "each.gain = [1, 2]", jobtest.Writes("y.npy")):                                                                       {"a[gain=1]", "a[gain=2]", "y.npy", "{gain}"},
+	jobtest.Job("a", "each.d = ['x', 'x/../x']", jobtest.Writes("{d}/y.npy")):                                                             {"both write"},
+	jobtest.Job("a", "each.d = ['..']", jobtest.Writes("{d}/y.npy")):                                                                      {"outside"},
+	jobtest.Job("a", jobtest.Writes("/tmp/y.npy")):                                                                                        {"outside"},
+	jobtest.Job("a", jobtest.Writes(".staging/y.npy")):                                                                                    {"itself"},
+	jobtest.Job("a", jobtest.Writes("y.jpg")):                                                                                             {".jpg"},
+	step("write = 'b', to = '../{b[0]}.npy'"):                                                                                             {"outside"},
+	jobtest.Job("a", "buffers.b = { read = 'results/a/x.npy', write = 'x.npy' }"):                                                         {"both an input and an output"},
+	jobtest.Job("up", jobtest.Writes("y.npy")) + jobtest.Buffers("read = 'results/up/y.npy'"):                                             {`from = "up.`},
+	jobtest.Job("up", jobtest.Writes("y.npy")) + jobtest.Buffers("read = 'x.npy', expect = 'results/up/y.npy'"):                           {"expect", "from"},
+	jobtest.Job("a", "each.f.glob = 'results/up/*.npy'") + jobtest.Job("up", jobtest.Writes("y.npy")):                                     {"from"},
+	jobtest.Job("a", "each.f.glob = '**/*.npy'") + jobtest.Job("up", jobtest.Writes("d/y.npy")):                                           {"from"},
+	step("write = 'b', to = 'u{b[0]}.npy'") + jobtest.Job("z", "buffers.b.read = 'results/a/u7.npy'"):                                     {"from"},
+	jobtest.Job("a", jobtest.Buffer, "each.i = [1, 2]", "step = [{ for = 't', range = [3, 9], do = [{ write = 'b', to = '{t}.npy' }] }]"): {"step 1.1", "3.npy"},
 }
 
 func TestMistakes(t *testing.T) {
-	p := newProject(t)
+	p := jobtest.NewProject(t)
 	for text, words := range mistakes {
-		_, err := p.tryPlan(text)
-		p.refused(err, append([]string{"jobs.toml"}, words...)...)
+		_, err := p.TryPlan(text)
+		p.Refused(err, append([]string{"jobs.toml"}, words...)...)
 	}
 }
 
 func TestMissingFilesAreErrNotExist(t *testing.T) {
-	p := newProject(t)
+	p := jobtest.NewProject(t)
 	for _, line := range []string{"source = 'late.cl'", "each.f.glob = 'late/*.npy'", "include = 'late'"} {
-		if _, err := p.tryPlan(job("a", line)); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "late") {
+		if _, err := p.TryPlan(jobtest.Job("a", line)); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "late") {
 			t.Errorf("%s: %v", line, err)
 		}
 	}
@@ -155,96 +158,96 @@ step = [
 `
 
 func TestWholeLanguage(t *testing.T) {
-	p := newProject(t)
-	p.options.Timeout = time.Minute
-	s := p.last("\ufeff" + strings.ReplaceAll(everything, "\n", "\r\n"))
-	j, task := s.Job, p.task(s, 0)
-	p.same([]any{j.Priority, j.Retries, j.Timeout, j.Devices, s.LateNames}, "[-2 3 1m0s [*nvidia*] true]")
-	p.same(task.Defines, "#define BIG INFINITY\n#define N 6\n#define R 2.0\n#define SQ(x) ((x) * (x))\n#define T float\n")
-	p.same(task.Options, "-cl-fast-relaxed-math -D K=3")
-	p.same(j.Buffers[0].Values, "[1 2 3 4 5 count]")
+	p := jobtest.NewProject(t)
+	p.Options.Timeout = time.Minute
+	s := p.Last("\ufeff" + strings.ReplaceAll(everything, "\n", "\r\n"))
+	j, task := s.Job, p.Task(s, 0)
+	p.Same([]any{j.Priority, j.Retries, j.Timeout, j.Devices, s.LateNames}, "[-2 3 1m0s [*nvidia*] true]")
+	p.Same(task.Defines, "#define BIG INFINITY\n#define N 6\n#define R 2.0\n#define SQ(x) ((x) * (x))\n#define T float\n")
+	p.Same(task.Options, "-cl-fast-relaxed-math -D K=3")
+	p.Same(j.Buffers[0].Values, "[1 2 3 4 5 count]")
 	out := task.Buffers[1]
-	p.same([]any{out.Header, out.Header.Pad, out.Write}, "[f16[2, 3] true a/2.npy]")
+	p.Same([]any{out.Header, out.Header.Pad, out.Write}, "[f16[2, 3] true a/2.npy]")
 	args := j.Steps[0].Launch.Positional
-	p.same([]any{args[0].Value, args[2].List[1].Value, args[3].Null, args[4].Local, args[5].Value, args[5].Reinterpret, *args[6].Sampler},
+	p.Same([]any{args[0].Value, args[2].List[1].Value, args[3].Null, args[4].Local, args[5].Value, args[5].Reinterpret, *args[6].Sampler},
 		"[map count true 4 out true {false clamp_to_edge nearest}]")
-	p.same([]any{args[7].Fields["inner"].Fields["b"].List[1].Value, args[7].Fields["other"].Fields["c"].Value}, "[2 3]")
-	p.same(j.Steps[1].For.Do[0].While.Do[0].Place, "step 2.1.1")
+	p.Same([]any{args[7].Fields["inner"].Fields["b"].List[1].Value, args[7].Fields["other"].Fields["c"].Value}, "[2 3]")
+	p.Same(j.Steps[1].For.Do[0].While.Do[0].Place, "step 2.1.1")
 
 	var wire bytes.Buffer
 	var received struct {
-		Job  *Job
-		Task *Task
+		Job  *jobs.Job
+		Task *jobs.Task
 	}
 	sent := received
 	sent.Job, sent.Task = j, task
-	p.must(gob.NewEncoder(&wire).Encode(sent))
-	p.must(gob.NewDecoder(&wire).Decode(&received))
+	p.Must(gob.NewEncoder(&wire).Encode(sent))
+	p.Must(gob.NewDecoder(&wire).Decode(&received))
 	before, _ := json.Marshal(j.Steps)
 	after, _ := json.Marshal(received.Job.Steps)
-	p.same(string(after), string(before))
+	p.Same(string(after), string(before))
 	sizes, err := received.Job.Scope(received.Task).Ints(nil, received.Job.Steps[0].Launch.Local)
-	p.must(err)
-	p.same(sizes, "[2 2]")
+	p.Must(err)
+	p.Same(sizes, "[2 2]")
 }
 
 func TestSet(t *testing.T) {
-	p := newProject(t)
-	text := job("other") + job("a", "vars.count = 1", "each.i.range = [0, 'count']")
-	p.options.Set = map[string]string{"count": "2 + 1"}
-	p.same(p.last(text).Len, 3)
-	p.options.Set = map[string]string{"cuont": "3"}
-	_, err := p.parse(text)
-	p.refused(err, "--set", `"count"`)
-	p.options.Set = map[string]string{"count": "3 +"}
-	_, err = p.parse(text)
-	p.refused(err, "--set: count")
+	p := jobtest.NewProject(t)
+	text := jobtest.Job("other") + jobtest.Job("a", "vars.count = 1", "each.i.range = [0, 'count']")
+	p.Options.Set = map[string]string{"count": "2 + 1"}
+	p.Same(p.Last(text).Len, 3)
+	p.Options.Set = map[string]string{"cuont": "3"}
+	_, err := p.Parse(text)
+	p.Refused(err, "--set", `"count"`)
+	p.Options.Set = map[string]string{"count": "3 +"}
+	_, err = p.Parse(text)
+	p.Refused(err, "--set: count")
 }
 
 func TestSetWithBareText(t *testing.T) {
-	p := newProject(t)
+	p := jobtest.NewProject(t)
 	for _, use := range []string{"buffers.in.read = '{path}'", "each.f.glob = '{path}'", "defines.P = '{path}'"} {
 		for value, quoted := range map[string]string{"fast": "fast", "a/b.npy": "a/b.npy", "in/b.npy": "in/b.npy", "/my $x.npy": `/my \$x.npy`} {
-			p.options.Set = map[string]string{"path": value}
-			_, err := p.tryPlan(job("a", `vars.path = "'x.npy'"`, use))
-			p.refused(err, `--set "path='`+quoted+`'"`)
+			p.Options.Set = map[string]string{"path": value}
+			_, err := p.TryPlan(jobtest.Job("a", `vars.path = "'x.npy'"`, use))
+			p.Refused(err, `--set "path='`+quoted+`'"`)
 		}
 	}
 }
 
 func FuzzJobFile(f *testing.F) {
 	f.Add(everything)
-	f.Add(diamond)
+	f.Add(jobtest.Job("up", "each.i = [1, 2]", jobtest.Writes("{i}.npy")) + jobtest.Buffers("from = 'up.out'"))
 	for text := range mistakes {
 		f.Add(text)
 	}
-	p := newProject(f)
-	p.options.Roots = []string{p.dir} // whatever paths the fuzzer makes up
+	p := jobtest.NewProject(f)
+	p.Options.Roots = []string{p.Dir} // whatever paths the fuzzer makes up
 	f.Fuzz(func(t *testing.T, text string) {
-		list, err := p.parse(text)
+		list, err := p.Parse(text)
 		if err != nil {
 			return
 		}
 		tasks := 1
 		for _, j := range list {
-			for _, a := range j.axes {
-				if tasks *= max(a.length, 1); tasks > 1000 {
+			for _, a := range j.Axes() {
+				if tasks *= max(a.Len, 1); tasks > 1000 {
 					return
 				}
 			}
 		}
-		plan, err := NewPlan(list, p.planned)
+		planned, err := plan.New(list, p.Planned)
 		if err != nil {
 			return
 		}
 		seen := map[string]bool{}
-		for _, s := range plan.Sweeps {
-			for i, name := range names(s) {
-				if each := AppendEachJSON(nil, s.Each(i)); seen[name] || !json.Valid(each) {
+		for _, s := range planned.Sweeps {
+			for i, name := range jobtest.Names(s) {
+				if each := jobs.AppendEachJSON(nil, s.Each(i)); seen[name] || !json.Valid(each) {
 					t.Errorf("task %s has a twin, or bad each values %s", name, each)
 				}
 				seen[name] = true
-				_, _ = tryTask(s, i)
+				_, _ = jobtest.TryTask(s, i)
 			}
 		}
 	})

@@ -43,6 +43,17 @@ func (s *Scope) Once(m *Memo, evaluate func() error) error {
 // Scope returns the names as they are before the task's first step.
 func (j *Job) Scope(t *Task) *Scope { return &Scope{start: startEnv{job: j, task: t}} }
 
+// ResolvingScope is Scope for a task whose shapes are still being worked out, by shape.
+func (j *Job) ResolvingScope(t *Task, shape func(buffer int) ([]int64, error)) Scope {
+	return Scope{start: startEnv{job: j, task: t, shape: shape}}
+}
+
+// SetEach moves a scope that knows no shapes on to another task, without allocating.
+func (s *Scope) SetEach(each []Binding) {
+	s.start.task.Each = each
+	clear(s.start.vars)
+}
+
 // BufferIndex finds a buffer in j.Buffers.
 func (j *Job) BufferIndex(name string) (int, bool) {
 	for i := range j.Buffers {
@@ -210,7 +221,7 @@ func (e *startEnv) variable(i int) (expr.Value, error) {
 	if !e.vars[i].known {
 		v, err := e.job.Vars[i].Value.Eval(e)
 		if err != nil {
-			return v, e.job.blame("vars: "+e.job.Vars[i].Name, err)
+			return v, e.job.Blame("vars: "+e.job.Vars[i].Name, err)
 		}
 		e.vars[i] = lazyValue{v, true}
 	}
@@ -238,8 +249,8 @@ type fault struct {
 func (f *fault) Error() string { return f.place + ": " + f.err.Error() }
 func (f *fault) Unwrap() error { return f.err }
 
-// blame names the variable or buffer at fault, and not those that only depend on it.
-func (j *Job) blame(place string, err error) error {
+// Blame names the variable or buffer at fault, and not those that only depend on it.
+func (j *Job) Blame(place string, err error) error {
 	if inner, ok := errors.AsType[*fault](err); ok && inner.job == j {
 		return inner
 	}

@@ -1,22 +1,24 @@
-package jobs
+package jobs_test
 
 import (
 	"encoding/hex"
 	"testing"
 
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
+	"clbatch/jobs/internal/jobtest"
 	"clbatch/storage/array"
 )
 
 func TestScopeFollowsSteps(t *testing.T) {
-	p := newProject(t)
-	s := p.last(job("a", "each.i = [5]", "vars = { n = 'a.size', twice = 'n * 2', odd = 'n / 2' }",
+	p := jobtest.NewProject(t)
+	s := p.Last(jobtest.Job("a", "each.i = [5]", "vars = { n = 'a.size', twice = 'n * 2', odd = 'n / 2' }",
 		"buffers = { a = { type = 'u8', shape = 3 }, b = { type = 'u8', shape = [2, 'i'] } }"))
-	scope := s.Job.Scope(p.task(s, 0))
+	scope := s.Job.Scope(p.Task(s, 0))
 	scope.Element = func(buffer int, i int64) (expr.Value, error) { return expr.Int(int64(buffer)*100 + i), nil }
 	eval := func(text string) any {
 		e, err := expr.Parse(text)
-		p.must(err)
+		p.Must(err)
 		v, err := scope.Eval(e)
 		if err != nil {
 			return err
@@ -26,20 +28,20 @@ func TestScopeFollowsSteps(t *testing.T) {
 	scope.Swap(0, 1)
 	scope.Set("n", expr.Int(7))
 	scope.Set("t", expr.Int(1))
-	p.same(eval("[n, twice, a.size, b.size, a[9], b[t]]"), "[7,6,10,3,9,101]")
-	p.refused(eval("b[3]").(error), "3 elements")
-	p.refused(eval("odd").(error), "vars: odd", "ceil_div")
+	p.Same(eval("[n, twice, a.size, b.size, a[9], b[t]]"), "[7,6,10,3,9,101]")
+	p.Refused(eval("b[3]").(error), "3 elements")
+	p.Refused(eval("odd").(error), "vars: odd", "ceil_div")
 
 	sizes, _ := expr.Parse("twice + a.width + t")
 	list, dst := []*expr.Expr{sizes}, make([]int64, 0, 3)
-	p.same(testing.AllocsPerRun(10, func() {
+	p.Same(testing.AllocsPerRun(10, func() {
 		scope.Set("t", expr.Int(2))
 		_, _ = scope.Ints(dst, list)
 	}), 0)
 
-	p.same([]bool{scope.Has("t"), scope.Has("i"), scope.Has("odd"), scope.Has("a")}, "[true true true false]")
+	p.Same([]bool{scope.Has("t"), scope.Has("i"), scope.Has("odd"), scope.Has("a")}, "[true true true false]")
 	scope.Unset("t")
-	p.same(scope.Has("t"), false)
+	p.Same(scope.Has("t"), false)
 }
 
 func TestElements(t *testing.T) {
@@ -57,16 +59,16 @@ func TestElements(t *testing.T) {
 		{array.F16, "1 + pow(2.0, -11) + pow(2.0, -40)", "013c", "1.0009765625"}, // just above a tie
 		{array.F64, "0.1", "9a9999999999b93f", "0.1"},
 	} {
-		p := &project{TB: t}
+		p := &jobtest.Project{TB: t}
 		e, err := expr.Parse(c.value)
-		p.must(err)
-		v, err := new(Job).Scope(&Task{}).Eval(e)
-		p.must(err)
+		p.Must(err)
+		v, err := new(jobs.Job).Scope(&jobs.Task{}).Eval(e)
+		p.Must(err)
 		element := make([]byte, c.typ.Size())
-		if err := Encode(element, c.typ, v); c.bytes == "" {
-			p.refused(err, c.value)
+		if err := jobs.Encode(element, c.typ, v); c.bytes == "" {
+			p.Refused(err, c.value)
 		} else {
-			p.same([]any{err, hex.EncodeToString(element), Decode(element, c.typ)}, []any{nil, c.bytes, c.back})
+			p.Same([]any{err, hex.EncodeToString(element), jobs.Decode(element, c.typ)}, []any{nil, c.bytes, c.back})
 		}
 	}
 }

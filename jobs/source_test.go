@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"errors"
@@ -10,13 +10,14 @@ import (
 	"strings"
 	"testing"
 
+	"clbatch/jobs/internal/jobtest"
 	"clbatch/jobs/source"
 )
 
-func (p *project) source(lines ...string) source.Source {
+func sourceOf(p *jobtest.Project, lines ...string) source.Source {
 	p.Helper()
-	list, err := p.parse(job("a", lines...))
-	p.must(err)
+	list, err := p.Parse(jobtest.Job("a", lines...))
+	p.Must(err)
 	return list[0].Source
 }
 
@@ -27,34 +28,34 @@ func where(s source.Source, word string) string {
 }
 
 func TestLinesLeadBackToTheUsersFiles(t *testing.T) {
-	p := newProject(t)
-	p.put("a.cl", "\ufeffONE\r\n # include \\\r\n\"my headers/h.h\" /* a\r\nb */\r\nTWO")
-	p.put("my headers/h.h", "\ufeff#pragma once\n#include \"near.h\"\nTHREE\n#include \"far.h\"")
-	p.put("my headers/near.h", "FOUR \\")
-	p.put("lib/near.h", "WRONG")
-	p.put("other lib/far.h", "\n\nFIVE\n")
-	list, err := p.parse(job("a", "source = ['a.cl']", "include = 'lib'", `options = '-w -I "other lib" -g'`, "code = '''\n\nSIX'''"))
-	p.must(err)
+	p := jobtest.NewProject(t)
+	p.Put("a.cl", "\ufeffONE\r\n # include \\\r\n\"my headers/h.h\" /* a\r\nb */\r\nTWO")
+	p.Put("my headers/h.h", "\ufeff#pragma once\n#include \"near.h\"\nTHREE\n#include \"far.h\"")
+	p.Put("my headers/near.h", "FOUR \\")
+	p.Put("lib/near.h", "WRONG")
+	p.Put("other lib/far.h", "\n\nFIVE\n")
+	list, err := p.Parse(jobtest.Job("a", "source = ['a.cl']", "include = 'lib'", `options = '-w -I "other lib" -g'`, "code = '''\n\nSIX'''"))
+	p.Must(err)
 	j := list[0]
 	for word, want := range map[string]string{"ONE": "a.cl:1", "TWO": "a.cl:5", "THREE": "h.h:3", "FOUR": "near.h:1", "FIVE": "far.h:3", "SIX": "jobs.toml:8"} {
-		p.same(where(j.Source, word), want)
+		p.Same(where(j.Source, word), want)
 	}
 	for _, gone := range []string{"\ufeff", "\r", "include", "pragma", "WRONG", "*/", "\\\nTHREE"} {
 		if strings.Contains(j.Source.Text, gone) {
 			t.Errorf("%q is in %q", gone, j.Source.Text)
 		}
 	}
-	p.same(j.Options, "-w -g")
-	p.same(len(j.SourceFiles()), 4)
+	p.Same(j.Options, "-w -g")
+	p.Same(len(j.SourceFiles()), 4)
 }
 
 func TestIncludes(t *testing.T) {
-	p := newProject(t)
-	p.put("plain.h", "BODY\n")
-	p.put("once.h", "#pragma once\nBODY\n#include \"once.h\"\n")
-	p.put("ping.h", "// c\n#ifndef PING\n#define PING\n#include \"pong.h\"\nBODY\n#endif // PING\n")
-	p.put("pong.h", "#if !defined(PONG)\n#define PONG\n#include \"ping.h\"\n#endif\n")
-	p.put("self.h", "BODY\n#include \"self.h\"\n")
+	p := jobtest.NewProject(t)
+	p.Put("plain.h", "BODY\n")
+	p.Put("once.h", "#pragma once\nBODY\n#include \"once.h\"\n")
+	p.Put("ping.h", "// c\n#ifndef PING\n#define PING\n#include \"pong.h\"\nBODY\n#endif // PING\n")
+	p.Put("pong.h", "#if !defined(PONG)\n#define PONG\n#include \"ping.h\"\n#endif\n")
+	p.Put("self.h", "BODY\n#include \"self.h\"\n")
 	for code, want := range map[string][2]int{ // copies of the body, and #error lines
 		"#include 'plain.h'\n#include 'plain.h'":                                        {2, 0},
 		"#include 'once.h'\n#include './once.h'":                                        {1, 0},
@@ -70,38 +71,38 @@ func TestIncludes(t *testing.T) {
 		"#if A\n#define H 'plain.h'\n#else\n#define H 'b.h'\n#endif\n#include H": {0, 1},
 		"#include NAME(x)\n#import 'plain.h'\n#include_next 'plain.h'":           {0, 3},
 	} {
-		text := p.source(`defines.GIVEN = '"plain.h"'`, fmt.Sprintf("code = %q", strings.ReplaceAll(code, "'", `"`))).Text
+		text := sourceOf(p, `defines.GIVEN = '"plain.h"'`, fmt.Sprintf("code = %q", strings.ReplaceAll(code, "'", `"`))).Text
 		if got := [2]int{strings.Count(text, "BODY"), strings.Count(text, "#error")}; got != want {
 			t.Errorf("%s\ngives %v, want %v:\n%s", code, got, want, text)
 		}
 	}
-	p.same(p.source(`code = '#if __has_include("plain.h") && !__has_include(<no.h>)'`).Text, "#if 1 && !0\n")
+	p.Same(sourceOf(p, `code = '#if __has_include("plain.h") && !__has_include(<no.h>)'`).Text, "#if 1 && !0\n")
 
-	list, err := p.parse(job("a", `code = '#include "late.h"'`))
-	p.must(err)
-	p.same(list[0].MissingIncludes(), []string{p.path("late.h")})
+	list, err := p.Parse(jobtest.Job("a", `code = '#include "late.h"'`))
+	p.Must(err)
+	p.Same(list[0].MissingIncludes(), []string{p.Path("late.h")})
 }
 
 func TestIncludesDoNotDoubleAtEachLevel(t *testing.T) {
-	p := newProject(t)
+	p := jobtest.NewProject(t)
 	for i := range 40 {
 		twice := strings.Repeat(fmt.Sprintf("#include \"%d.h\"\n", i+1), 2)
-		p.put(fmt.Sprintf("guarded/%d.h", i), fmt.Sprintf("#ifndef H%d\n#define H%[1]d\n%s#endif\n", i, twice))
-		p.put(fmt.Sprintf("bare/%d.h", i), twice)
+		p.Put(fmt.Sprintf("guarded/%d.h", i), fmt.Sprintf("#ifndef H%d\n#define H%[1]d\n%s#endif\n", i, twice))
+		p.Put(fmt.Sprintf("bare/%d.h", i), twice)
 	}
-	p.same(strings.Count(p.source("source = 'guarded/0.h'").Text, "#define"), 40)
-	_, err := p.parse(job("a", "source = 'bare/0.h'"))
-	p.refused(err, "limit")
+	p.Same(strings.Count(sourceOf(p, "source = 'guarded/0.h'").Text, "#define"), 40)
+	_, err := p.Parse(jobtest.Job("a", "source = 'bare/0.h'"))
+	p.Refused(err, "limit")
 }
 
 func TestRoots(t *testing.T) {
-	p := newProject(t)
-	p.options.Roots = []string{p.dir, p.path("../allowed")}
-	p.npy("../allowed/x.npy", 1)
-	p.npy("x.npy", 1)
-	p.must(os.Symlink("..", p.path("up")))
-	p.must(os.Symlink("../outside/x.npy", p.path("link.npy")))
-	p.task(p.last(buffers("read = 'up/allowed/x.npy', expect = '../allowed/x.npy'")), 0)
+	p := jobtest.NewProject(t)
+	p.Options.Roots = []string{p.Dir, p.Path("../allowed")}
+	p.Npy("../allowed/x.npy", 1)
+	p.Npy("x.npy", 1)
+	p.Must(os.Symlink("..", p.Path("up")))
+	p.Must(os.Symlink("../outside/x.npy", p.Path("link.npy")))
+	p.Task(p.Last(jobtest.Buffers("read = 'up/allowed/x.npy', expect = '../allowed/x.npy'")), 0)
 
 	refusals := func() (all []string) {
 		for _, line := range []string{
@@ -110,11 +111,11 @@ func TestRoots(t *testing.T) {
 			"buffers.b.read = 'link.npy'", "buffers.b = { read = 'x.npy', expect = 'up/outside/x.npy' }",
 			`buffers = { a.read = 'x.npy', b.read = "{a.size ? '../outside' : ''}/x.npy" }`,
 		} {
-			plan, err := p.tryPlan(job("a", line))
+			planned, err := p.TryPlan(jobtest.Job("a", line))
 			if err == nil {
-				_, err = tryTask(plan.Sweeps[0], 0)
+				_, err = jobtest.TryTask(planned.Sweeps[0], 0)
 			}
-			if p.refused(err, "may read"); errors.Is(err, fs.ErrNotExist) {
+			if p.Refused(err, "may read"); errors.Is(err, fs.ErrNotExist) {
 				t.Errorf("%s would be waited for", line)
 			}
 			all = append(all, fmt.Sprint(err))
@@ -122,7 +123,7 @@ func TestRoots(t *testing.T) {
 		return all
 	}
 	whenAbsent := refusals()
-	p.npy("../outside/x.npy", 1)
-	p.put("../outside/x.h", "")
-	p.same(refusals(), whenAbsent)
+	p.Npy("../outside/x.npy", 1)
+	p.Put("../outside/x.h", "")
+	p.Same(refusals(), whenAbsent)
 }

@@ -1,7 +1,7 @@
 package jobs
 
 import (
-	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
 )
@@ -26,21 +26,27 @@ type Binding struct {
 // TaskBuffer is one buffer of one task.
 type TaskBuffer struct {
 	Header array.Header
-	Inputs []Input // none; one; or, for a gather, one for each index of axis 0
-	Gather bool    // Inputs are the parts of axis 0, and Read applies to each
+	Inputs []task.Input // none; one; or, for a gather, one for each index of axis 0
+	Gather bool         // Inputs are the parts of axis 0, and Read applies to each
 	Read   array.ReadOptions
 	Shared bool   // other tasks read the same inputs in the same way
 	Write  string // clean path below the job's results folder, or empty
 	Wanted bool   // another job takes the written file by from, task by task
-	Expect *Input
+	Expect *task.Input
 
 	ExpectTable array.TableKeys // how Expect is read, if it is a table
-	warning     string          // see Task.Warnings
+	Warning     string          // see Task.Warnings
 }
 
-// Input is a file, as it was when the task was made.
-type Input struct {
-	Path     string // absolute
-	ID       fileid.ID
-	Produced bool // an output of another job, named by from
+// AppendEachJSON appends each values as a JSON object.
+func AppendEachJSON(dst []byte, each []Binding) []byte {
+	dst = append(dst, '{')
+	for i, b := range each {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(append(dst, '"'), b.Name...), `":`...) // names are identifiers
+		dst = b.Value.AppendJSON(dst)
+	}
+	return append(dst, '}')
 }

@@ -5,20 +5,15 @@
 // job or device that is not in a state to receive it is ignored.
 package scheduler
 
-import "time"
+import (
+	"time"
 
-// JobID identifies a job while it is live.
-type JobID int64
-
-// TaskID identifies one task of a job.
-type TaskID struct {
-	Job   JobID
-	Index int
-}
+	"clbatch/internal/task"
+)
 
 // Job describes a set of like tasks.
 type Job struct {
-	ID       JobID
+	ID       task.JobID
 	Name     string
 	Kind     string // jobs of one kind share learned timings
 	Tasks    int
@@ -26,13 +21,13 @@ type Job struct {
 	Retries  int // tries after the first
 
 	Allows func(device string) bool // nil allows every device
-	After  []JobID                  // must finish whole, else this job's tasks are blocked
+	After  []task.JobID             // must finish whole, else this job's tasks are blocked
 	From   []Link
 }
 
 // Link makes a job depend on another task by task.
 type Link struct {
-	Job    JobID
+	Job    task.JobID
 	Parent []int32 // for each downstream task, the upstream one
 }
 
@@ -87,44 +82,31 @@ type Outcome struct {
 	Tries  int    // runs lost through no fault of the task are left out
 }
 
-// Cause is why a worker was lost.
-type Cause uint8
-
-// The causes of a Loss.
-const (
-	Crashed   Cause = iota // died, or a kernel wrote outside its buffers
-	TimedOut               // killed because a task passed its time limit
-	Killed                 // from outside
-	Restarted              // in answer to Runner.Restart
-	Spoiled                // data changed at rest, by the fault of a task that may have left
-	Overdue                // one task held back others of its job, to which Loss.Task belongs
-)
-
 // Loss describes the death of a device's worker.
 type Loss struct {
-	Cause Cause
+	Cause task.Cause
 	Err   error
-	Task  *TaskID // the guilty task, when that is certain
+	Task  *task.ID // the guilty task, when that is certain
 }
 
 // Runner carries out the scheduler's decisions. Its methods must not block or call the Scheduler.
 type Runner interface {
 	// Prepare looks at the tasks' inputs, and answers for each with Prepared, Cached or Failed.
 	// A task is prepared anew after Changed and before a retry. The runner may keep the slice.
-	Prepare(job JobID, tasks []int)
+	Prepare(job task.JobID, tasks []int)
 	// Start queues a task on a device. An expected cost of 0 means unknown. With alone set, its
 	// kernels must not run beside another task's, nor its fate be tied to one.
-	Start(device string, task TaskID, expected time.Duration, alone bool)
+	Start(device string, id task.ID, expected time.Duration, alone bool)
 	// Recall is answered by Returned if the task has not started; otherwise it ends as usual.
-	Recall(device string, task TaskID)
+	Recall(device string, id task.ID)
 	// Stop drops a cancelled job's tasks, answering Returned for each.
-	Stop(device string, job JobID)
+	Stop(device string, job task.JobID)
 	// Restart kills a worker that ignored Stop, and is answered by DeviceLost.
 	Restart(device string)
 	// Ended is called exactly once for each task.
-	Ended(task TaskID, o Outcome)
+	Ended(id task.ID, o Outcome)
 	// JobEnded follows the job's last Ended. The scheduler then forgets the job.
-	JobEnded(job JobID)
+	JobEnded(job task.JobID)
 	// Warn reports task_slow, task_retry, job_given_up or out_of_memory. task is -1 for the whole job.
-	Warn(job JobID, task int, event, message string)
+	Warn(job task.JobID, task int, event, message string)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 // mix is a simulated machine and job: speeds from 1 to 10, and 50 tasks a device whose costs also
@@ -60,8 +62,8 @@ func (x mix) firstComeFirstServed() float64 {
 
 func (x mix) scheduled(tb testing.TB) float64 {
 	m := newSim(tb, x.speeds...)
-	m.need = func(id TaskID) Need { return needing(x.bytes[id.Index]) }
-	m.cost = func(id TaskID) time.Duration { return x.costs[id.Index] }
+	m.need = func(id task.ID) Need { return needing(x.bytes[id.Index]) }
+	m.cost = func(id task.ID) time.Duration { return x.costs[id.Index] }
 	m.add(Job{ID: 1, Tasks: len(x.costs)})
 	return m.finish().Seconds()
 }
@@ -106,19 +108,19 @@ func TestMixesEndNearTheLowerBound(t *testing.T) {
 // instant is a Runner whose devices take no time, so that only the scheduler is measured.
 type instant struct {
 	Runner
-	toPrepare, toRun []TaskID
+	toPrepare, toRun []task.ID
 	ended            int
 }
 
-func (r *instant) Prepare(job JobID, tasks []int) {
+func (r *instant) Prepare(job task.JobID, tasks []int) {
 	for _, index := range tasks {
-		r.toPrepare = append(r.toPrepare, TaskID{job, index})
+		r.toPrepare = append(r.toPrepare, task.ID{Job: job, Index: index})
 	}
 }
-func (r *instant) Start(_ string, id TaskID, _ time.Duration, _ bool) { r.toRun = append(r.toRun, id) }
-func (r *instant) Recall(string, TaskID)                              {}
-func (r *instant) Ended(TaskID, Outcome)                              { r.ended++ }
-func (r *instant) JobEnded(JobID)                                     {}
+func (r *instant) Start(_ string, id task.ID, _ time.Duration, _ bool) { r.toRun = append(r.toRun, id) }
+func (r *instant) Recall(string, task.ID)                              {}
+func (r *instant) Ended(task.ID, Outcome)                              { r.ended++ }
+func (r *instant) JobEnded(task.JobID)                                 {}
 
 // BenchmarkThroughput runs a million tasks, with a Dispatch after every 16 that end.
 func BenchmarkThroughput(b *testing.B) {
@@ -133,7 +135,7 @@ func BenchmarkThroughput(b *testing.B) {
 					s.AddDevice(Device{ID: fmt.Sprint(i), Memory: gib, Lanes: 8})
 				}
 				s.DevicesKnown()
-				for id := range JobID(c.jobs) {
+				for id := range task.JobID(c.jobs) {
 					s.AddJobs([]Job{{ID: id, Kind: fmt.Sprint(id % 100), Tasks: total / c.jobs}})
 				}
 				for now := epoch; r.ended < total; now = now.Add(burst * 10 * time.Microsecond) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"clbatch/internal/task"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 )
 
 // overlapLimit is the most tasks, itself included, that may be on the task's device.
-func (t *task) overlapLimit() int {
+func (t *entry) overlapLimit() int {
 	j := t.job
 	if t.suspect || t.shortages >= shortagesBeforeAlone || j.crashes > 0 && !j.hasSucceeded() {
 		return 1
@@ -44,14 +46,14 @@ func (s *Scheduler) DeviceLost(id string, l Loss) {
 			continue
 		case t == guilty:
 			t.suspect, d.accused = true, t
-			t.job.alone = t.job.alone || l.Cause != TimedOut
+			t.job.alone = t.job.alone || l.Cause != task.TimedOut
 			s.setPhase(t.job, t.index, accused)
 			continue
-		case l.Cause == Overdue:
+		case l.Cause == task.Overdue:
 			t.job.alone = t.job.alone || l.Task != nil && l.Task.Job == t.job.ID
-		case guilty == nil && l.Cause != Restarted:
+		case guilty == nil && l.Cause != task.Restarted:
 			t.suspect = true
-			if l.Cause != Killed {
+			if l.Cause != task.Killed {
 				in.add(t)
 			}
 		}
@@ -60,8 +62,8 @@ func (s *Scheduler) DeviceLost(id string, l Loss) {
 }
 
 // culprit returns the task that is to blame for a loss if the device is sound, or nil.
-func culprit(tasks []*task, l Loss) *task {
-	if l.Cause == Restarted || l.Cause == Overdue {
+func culprit(tasks []*entry, l Loss) *entry {
+	if l.Cause == task.Restarted || l.Cause == task.Overdue {
 		return nil
 	}
 	for _, t := range tasks {
@@ -73,7 +75,7 @@ func culprit(tasks []*task, l Loss) *task {
 		return nil
 	}
 	t := tasks[0]
-	if l.Cause == Killed || l.Cause == Spoiled {
+	if l.Cause == task.Killed || l.Cause == task.Spoiled {
 		t.kills++
 		if t.kills < killsToCharge {
 			return nil
@@ -104,7 +106,7 @@ func (s *Scheduler) DeviceSetAside(id string, reason error) {
 	}
 }
 
-func (d *device) takeAccused() *task {
+func (d *device) takeAccused() *entry {
 	t := d.accused
 	d.accused = nil
 	if t == nil || t.phase() == ended {
@@ -123,7 +125,7 @@ func (s *Scheduler) acquitAll(d *device) {
 }
 
 // charge holds a task to account for a lost worker, and gives up on a job that does little else.
-func (s *Scheduler) charge(t *task, err error) {
+func (s *Scheduler) charge(t *entry, err error) {
 	j := t.job
 	first := !t.crashed
 	if first {
@@ -171,7 +173,7 @@ func (s *Scheduler) sample(j *job) {
 	}
 }
 
-func (t *task) stopSampling() {
+func (t *entry) stopSampling() {
 	if t.sample {
 		t.sample = false
 		t.job.samples--
@@ -195,14 +197,14 @@ func (s *Scheduler) giveUp(j *job, why string, last error) {
 // their sharing the device that made them late, and their jobs run with less overlap. Otherwise one
 // of them may stray unseen, and their jobs' tasks run alone.
 type incident struct {
-	cause    Cause
+	cause    task.Cause
 	jobs     []*job
 	suspects int
 	solved   bool
 	overlap  int
 }
 
-func (in *incident) add(t *task) {
+func (in *incident) add(t *entry) {
 	t.leaveIncident(false)
 	t.incident = in
 	in.suspects++
@@ -211,7 +213,7 @@ func (in *incident) add(t *task) {
 	}
 }
 
-func (t *task) leaveIncident(guilty bool) {
+func (t *entry) leaveIncident(guilty bool) {
 	in := t.incident
 	if in == nil {
 		return
@@ -223,7 +225,7 @@ func (t *task) leaveIncident(guilty bool) {
 		return
 	}
 	for _, j := range in.jobs {
-		if in.cause == TimedOut {
+		if in.cause == task.TimedOut {
 			j.overlap = min(cmp.Or(j.overlap, unlimited), in.overlap)
 		} else {
 			j.alone = true

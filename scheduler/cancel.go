@@ -1,12 +1,16 @@
 package scheduler
 
-import "time"
+import (
+	"time"
+
+	"clbatch/internal/task"
+)
 
 // stopGrace is how long a worker has to give back cancelled tasks before it is killed.
 const stopGrace = time.Second
 
 // Cancel ends a job and blocks what depends on it. Tasks that have left their device may still end Done.
-func (s *Scheduler) Cancel(id JobID) {
+func (s *Scheduler) Cancel(id task.JobID) {
 	j := s.jobs[id]
 	if j == nil || j.verdict != nil && j.verdict.State == Cancelled {
 		return

@@ -39,7 +39,7 @@ type device struct {
 	preemptAfter  time.Time
 	stopping      int // cancelled tasks not yet given back
 	stopBy        time.Time
-	accused       *task
+	accused       *entry
 
 	// Valid during one Dispatch.
 	finish   float64 // seconds until it is expected to be idle
@@ -54,7 +54,7 @@ type load struct {
 	seconds float64
 }
 
-func (l *load) add(t *task, sign int) {
+func (l *load) add(t *entry, sign int) {
 	l.tasks += sign
 	l.seconds += float64(sign) * t.expected
 	if t.expected == 0 {
@@ -162,7 +162,7 @@ func (s *Scheduler) recallAll(d *device) {
 	}
 }
 
-func (s *Scheduler) recall(t *task) {
+func (s *Scheduler) recall(t *entry) {
 	if !t.recalled {
 		t.recalled = true
 		s.runner.Recall(t.device.ID, t.id())
@@ -170,10 +170,10 @@ func (s *Scheduler) recall(t *task) {
 }
 
 // reservation is the memory that a task holds on a device that is big enough for it.
-func (d *device) reservation(t *task) int64 { return min(addCapped(t.memory, t.guards), d.Memory) }
+func (d *device) reservation(t *entry) int64 { return min(addCapped(t.memory, t.guards), d.Memory) }
 
 // occupy books a task onto a device.
-func (s *Scheduler) occupy(t *task, d *device) {
+func (s *Scheduler) occupy(t *entry, d *device) {
 	if d.tasks.len == 0 {
 		d.progressAt, d.headSince = s.now, s.now
 	}
@@ -189,7 +189,7 @@ func (s *Scheduler) occupy(t *task, d *device) {
 }
 
 // vacate undoes occupy, and settles the job's account for the seconds really used.
-func (s *Scheduler) vacate(t *task, seconds float64) {
+func (s *Scheduler) vacate(t *entry, seconds float64) {
 	d := t.device
 	if t == d.tasks.first {
 		d.headSince = s.now
@@ -220,8 +220,8 @@ func (s *Scheduler) vacate(t *task, seconds float64) {
 }
 
 // evacuate takes every task off a device, and returns them newest first.
-func (s *Scheduler) evacuate(d *device) []*task {
-	tasks := make([]*task, 0, d.tasks.len)
+func (s *Scheduler) evacuate(d *device) []*entry {
+	tasks := make([]*entry, 0, d.tasks.len)
 	for d.tasks.len > 0 {
 		tasks = append(tasks, d.tasks.last)
 		s.vacate(d.tasks.last, 0)

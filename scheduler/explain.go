@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 // Counts returns a job's number of tasks in each State. It is all zeros once the job has ended.
-func (s *Scheduler) Counts(id JobID) Counts {
+func (s *Scheduler) Counts(id task.JobID) Counts {
 	if j := s.jobs[id]; j != nil {
 		return j.counts
 	}
@@ -38,7 +40,7 @@ func (s *Scheduler) DeviceStates() []DeviceState {
 }
 
 // Explain says, a line for each reason, what a job's unfinished tasks are doing or waiting for.
-func (s *Scheduler) Explain(id JobID) []string {
+func (s *Scheduler) Explain(id task.JobID) []string {
 	j := s.jobs[id]
 	if j == nil {
 		return nil
@@ -95,7 +97,7 @@ func (s *Scheduler) nextTry(j *job) time.Duration {
 }
 
 // obstacle says what keeps a queued task off a device.
-func (s *Scheduler) obstacle(t *task, d *device) string {
+func (s *Scheduler) obstacle(t *entry, d *device) string {
 	j := t.job
 	switch {
 	case !s.seat(j, d).allowed:

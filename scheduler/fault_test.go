@@ -6,35 +6,37 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 func TestFailureBlocksOnlyWhatDependsOnIt(t *testing.T) {
 	m := newSim(t, 1)
-	m.onPrepare = func(id TaskID) bool {
-		if id == (TaskID{1, 2}) {
+	m.onPrepare = func(id task.ID) bool {
+		if id == (task.ID{Job: 1, Index: 2}) {
 			m.Failed(id, errKernel)
 		}
 		return false
 	}
 	m.add(Job{ID: 1, Tasks: 4}, Job{ID: 2, Tasks: 4, From: oneToOne(1, 4)},
 		Job{ID: 3, Tasks: 4, From: append(oneToOne(1, 4), oneToOne(2, 4)...)},
-		Job{ID: 4, After: []JobID{3}}, Job{ID: 5, Tasks: 1, After: []JobID{4}},
-		Job{ID: 6}, Job{ID: 7, Tasks: 1, After: []JobID{6}})
+		Job{ID: 4, After: []task.JobID{3}}, Job{ID: 5, Tasks: 1, After: []task.JobID{4}},
+		Job{ID: 6}, Job{ID: 7, Tasks: 1, After: []task.JobID{6}})
 	m.finish()
 	m.expect(Counts{Done: 10, Failed: 1, Blocked: 3})
-	if err := m.outcomes[TaskID{2, 2}].Err; !strings.Contains(err.Error(), "job1") {
+	if err := m.outcomes[task.ID{Job: 2, Index: 2}].Err; !strings.Contains(err.Error(), "job1") {
 		t.Errorf("does not name the upstream job: %v", err)
 	}
 }
 
 func TestOneBadTaskCostsOnlyItself(t *testing.T) {
-	for cause, losses := range map[Cause]int{Crashed: 2, TimedOut: 2, Killed: 1 + killsToCharge, Spoiled: 1 + killsToCharge} {
+	for cause, losses := range map[task.Cause]int{task.Crashed: 2, task.TimedOut: 2, task.Killed: 1 + killsToCharge, task.Spoiled: 1 + killsToCharge} {
 		m := newSim(t, 1, 1)
-		m.crashWhen(cause, func(_ *card, id TaskID) bool { return id.Index == 37 })
+		m.crashWhen(cause, func(_ *card, id task.ID) bool { return id.Index == 37 })
 		m.add(Job{ID: 1, Tasks: 100})
 		m.finish()
 		m.expect(Counts{Done: 99, Failed: 1})
-		if o := m.outcomes[TaskID{1, 37}]; !errors.Is(o.Err, errCrash) || o.Tries != 1 || m.losses != losses {
+		if o := m.outcomes[task.ID{Job: 1, Index: 37}]; !errors.Is(o.Err, errCrash) || o.Tries != 1 || m.losses != losses {
 			t.Errorf("cause %d: %+v after %d losses", cause, o, m.losses)
 		}
 	}
@@ -43,9 +45,9 @@ func TestOneBadTaskCostsOnlyItself(t *testing.T) {
 func TestBrokenDeviceAcquitsItsTask(t *testing.T) {
 	m := newSim(t, 1, 1)
 	m.cards["d0"].broken = true
-	m.onRun = func(c *card, id TaskID) bool {
+	m.onRun = func(c *card, id task.ID) bool {
 		if c.broken {
-			m.lose(c, Loss{Cause: TimedOut, Err: errCrash, Task: &id})
+			m.lose(c, Loss{Cause: task.TimedOut, Err: errCrash, Task: &id})
 		}
 		return c.broken
 	}
@@ -59,7 +61,7 @@ func TestBrokenDeviceAcquitsItsTask(t *testing.T) {
 
 func TestTimeoutsFromSharingReduceOverlap(t *testing.T) {
 	m := newSim(t, 1)
-	m.crashWhen(TimedOut, func(c *card, _ TaskID) bool { return len(c.queue) > 2 })
+	m.crashWhen(task.TimedOut, func(c *card, _ task.ID) bool { return len(c.queue) > 2 })
 	m.add(Job{ID: 1, Tasks: 200})
 	m.finish()
 	if m.expect(Counts{Done: 200}); m.losses != 2 {
@@ -68,11 +70,11 @@ func TestTimeoutsFromSharingReduceOverlap(t *testing.T) {
 }
 
 func TestJobsThatMayHaveStrayedRunAlone(t *testing.T) {
-	for cause, alone := range map[Cause]bool{Crashed: true, Spoiled: true, Overdue: true, Killed: false, TimedOut: false} {
+	for cause, alone := range map[task.Cause]bool{task.Crashed: true, task.Spoiled: true, task.Overdue: true, task.Killed: false, task.TimedOut: false} {
 		m := newSim(t, 1)
-		m.onRun = func(c *card, id TaskID) bool {
+		m.onRun = func(c *card, id task.ID) bool {
 			strikes := id.Index == 37 && m.losses == 0
-			if strikes && cause == Overdue {
+			if strikes && cause == task.Overdue {
 				m.lose(c, Loss{Cause: cause, Err: errCrash, Task: &id})
 			} else if strikes {
 				m.lose(c, Loss{Cause: cause, Err: errCrash})
@@ -82,7 +84,7 @@ func TestJobsThatMayHaveStrayedRunAlone(t *testing.T) {
 		m.add(Job{ID: 1, Tasks: 100})
 		m.finish()
 		m.expect(Counts{Done: 100})
-		if m.startedAlone[TaskID{1, 0}] || m.startedAlone[TaskID{1, 99}] != alone {
+		if m.startedAlone[task.ID{Job: 1, Index: 0}] || m.startedAlone[task.ID{Job: 1, Index: 99}] != alone {
 			t.Errorf("after cause %d, the last task ran alone: %v", cause, !alone)
 		}
 	}
@@ -91,7 +93,7 @@ func TestJobsThatMayHaveStrayedRunAlone(t *testing.T) {
 func TestGuardsAreReservedAsFarAsTheyFit(t *testing.T) {
 	d := &device{Device: Device{Memory: 100}}
 	for bytes, want := range map[int64]int64{10: 30, 100: 100} {
-		task := &task{job: new(job)}
+		task := &entry{job: new(job)}
 		task.setNeed(Need{Buffers: []BufferNeed{{"sea", bytes, 20}}})
 		if got := d.reservation(task); got != want || !d.bigEnough(task) {
 			t.Errorf("%d bytes reserve %d", bytes, got)
@@ -111,7 +113,7 @@ func TestGivingUp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newSim(t, 1, 1)
-			m.crashWhen(Crashed, func(_ *card, id TaskID) bool { return c.bad(id.Index) })
+			m.crashWhen(task.Crashed, func(_ *card, id task.ID) bool { return c.bad(id.Index) })
 			m.add(Job{ID: 1, Tasks: c.tasks})
 			m.finish()
 			m.expect(Counts{Done: c.done, Failed: c.tasks - c.done})
@@ -125,7 +127,7 @@ func TestGivingUp(t *testing.T) {
 func TestRetriesBackOffAndPreferAnotherDevice(t *testing.T) {
 	m := newSim(t, 1, 1)
 	var devices []string
-	m.onRun = func(c *card, id TaskID) bool {
+	m.onRun = func(c *card, id task.ID) bool {
 		devices = append(devices, c.ID)
 		m.Failed(m.drop(id), errKernel)
 		return true
@@ -134,7 +136,7 @@ func TestRetriesBackOffAndPreferAnotherDevice(t *testing.T) {
 	m.runUntil(200 * ms)
 	m.expectExplained(1, "backing off")
 	took := m.finish().Truncate(10 * ms)
-	if o := m.outcomes[TaskID{1, 0}]; o.Tries != 4 || !errors.Is(o.Err, errKernel) || m.warnings["task_retry"] != 3 {
+	if o := m.outcomes[task.ID{Job: 1, Index: 0}]; o.Tries != 4 || !errors.Is(o.Err, errKernel) || m.warnings["task_retry"] != 3 {
 		t.Errorf("%+v, warnings %v", o, m.warnings)
 	}
 	if took != (400+250+500+1000)*ms || !slices.Equal(devices, []string{"d0", "d1", "d0", "d1"}) || backOff(1000) != maxBackOff {
@@ -144,12 +146,12 @@ func TestRetriesBackOffAndPreferAnotherDevice(t *testing.T) {
 
 func TestChangingInputFailsInTheEnd(t *testing.T) {
 	m := newSim(t, 1)
-	m.onRun = func(_ *card, id TaskID) bool {
+	m.onRun = func(_ *card, id task.ID) bool {
 		m.Changed(m.drop(id))
 		return true
 	}
 	m.add(Job{ID: 1, Tasks: 1})
-	if m.finish(); m.prepared != maxChanges || !errors.Is(m.outcomes[TaskID{1, 0}].Err, ErrInputKeepsChanging) {
+	if m.finish(); m.prepared != maxChanges || !errors.Is(m.outcomes[task.ID{Job: 1, Index: 0}].Err, ErrInputKeepsChanging) {
 		t.Errorf("prepared %d times: %+v", m.prepared, m.outcomes)
 	}
 }
@@ -165,7 +167,7 @@ func TestOutOfMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newSim(t, 1, 1)
-			m.onRun = func(on *card, id TaskID) bool {
+			m.onRun = func(on *card, id task.ID) bool {
 				full := len(on.queue) > c.room[on.ID]
 				if full {
 					m.OutOfMemory(m.drop(id), errNoSpace)
@@ -175,7 +177,7 @@ func TestOutOfMemory(t *testing.T) {
 			m.add(Job{ID: 1, Tasks: 60})
 			m.finish()
 			m.expect(c.want)
-			if err := m.outcomes[TaskID{1, 0}].Err; err != nil && !errors.Is(err, errNoSpace) || m.warnings["out_of_memory"] == 0 {
+			if err := m.outcomes[task.ID{Job: 1, Index: 0}].Err; err != nil && !errors.Is(err, errNoSpace) || m.warnings["out_of_memory"] == 0 {
 				t.Errorf("error %v, warnings %v", err, m.warnings)
 			}
 		})
@@ -186,7 +188,7 @@ func TestCancel(t *testing.T) {
 	for deaf, losses := range map[bool]int{false: 0, true: 1} {
 		m := newSim(t, 1)
 		m.cards["d0"].deaf = deaf
-		m.cost = func(TaskID) time.Duration { return time.Minute }
+		m.cost = func(task.ID) time.Duration { return time.Minute }
 		m.add(Job{ID: 1, Tasks: 50}, Job{ID: 2, Tasks: 50, From: oneToOne(1, 50)}, Job{ID: 3, Tasks: 2})
 		m.after(time.Second, func() { m.Cancel(1) })
 		m.runUntil(3 * time.Second)

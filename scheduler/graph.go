@@ -3,6 +3,8 @@ package scheduler
 import (
 	"fmt"
 	"slices"
+
+	"clbatch/internal/task"
 )
 
 // edge is a Link turned round: it lists the downstream tasks of each upstream task.
@@ -44,7 +46,7 @@ func (s *Scheduler) AddJobs(plan []Job) {
 
 func (s *Scheduler) addJob(spec Job) *job {
 	s.jobsAdded++
-	j := &job{Job: spec, order: s.jobsAdded, account: &account{}, phase: make([]phase, spec.Tasks), live: map[int]*task{}}
+	j := &job{Job: spec, order: s.jobsAdded, account: &account{}, phase: make([]phase, spec.Tasks), live: map[int]*entry{}}
 	j.inPhase[waiting], j.counts[Waiting] = j.Tasks, j.Tasks
 	s.inPhase[waiting] += j.Tasks
 	s.joinLevel(j)
@@ -107,7 +109,7 @@ func (s *Scheduler) end(j *job, index int, o Outcome) {
 		delete(j.live, index)
 	}
 	s.move(j, index, ended, o.State)
-	s.runner.Ended(TaskID{j.ID, index}, o)
+	s.runner.Ended(task.ID{Job: j.ID, Index: index}, o)
 
 	if o.State == Done || o.State == Cached {
 		s.releaseChildren(j, index, near)

@@ -33,7 +33,7 @@ type job struct {
 	phase   []phase
 	inPhase [phases]int
 	counts  Counts
-	live    map[int]*task // tasks that have been sent to prepare and have not ended
+	live    map[int]*entry // tasks that have been sent to prepare and have not ended
 	queues  []*queue
 	seats   []*seat // by device slot
 

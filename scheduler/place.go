@@ -95,12 +95,12 @@ func (s *Scheduler) jobHasRoom(j *job, d *device) bool {
 }
 
 // fitsNow reports whether a task that suits the device can join those on it.
-func (d *device) fitsNow(t *task) bool {
+func (d *device) fitsNow(t *entry) bool {
 	return d.reservation(t) <= d.Memory-d.reserved && d.tasks.len < t.overlapLimit()
 }
 
 // choose returns the task that a device should be given next, or nil.
-func (s *Scheduler) choose(d *device, poach bool) *task {
+func (s *Scheduler) choose(d *device, poach bool) *entry {
 	defer s.restoreSkipped()
 	held := math.MinInt // the highest priority that has work on its way to this device
 	for len(s.skipped) < maxSkips {
@@ -172,7 +172,7 @@ func (s *Scheduler) awaitedAbove(j *job) bool {
 
 // othersFinishSooner reports whether the other devices would get through all that is left before d
 // had finished this one task. The device that would finish it first never says so.
-func (s *Scheduler) othersFinishSooner(t *task, d *device) bool {
+func (s *Scheduler) othersFinishSooner(t *entry, d *device) bool {
 	j := t.job
 	mine := s.timing(j, d)
 	if mine.Samples == 0 {
@@ -208,7 +208,7 @@ func (s *Scheduler) sizeLeft(j *job, meanCost float64) float64 {
 	return j.queuedSize + tasks*j.meanSize
 }
 
-func (s *Scheduler) start(t *task, d *device) {
+func (s *Scheduler) start(t *entry, d *device) {
 	j := t.job
 	s.dequeue(t)
 	expected := s.timing(j, d).estimate(t)

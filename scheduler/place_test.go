@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 func (m *sim) expectWithin(limit time.Duration) {
@@ -16,7 +18,7 @@ func (m *sim) expectWithin(limit time.Duration) {
 	}
 }
 
-func (m *sim) expectExplained(job JobID, phrase string) {
+func (m *sim) expectExplained(job task.JobID, phrase string) {
 	m.Helper()
 	if lines := strings.Join(m.Explain(job), "\n"); !strings.Contains(lines, phrase) {
 		m.Fatalf("no %q in:\n%s", phrase, lines)
@@ -51,7 +53,7 @@ func TestSlowDeviceDoesNotHoldUpTheEnd(t *testing.T) {
 
 func TestQueuedWorkIsTakenFromAStuckDevice(t *testing.T) {
 	m := newSim(t, 1, 1)
-	m.cost = func(id TaskID) time.Duration {
+	m.cost = func(id task.ID) time.Duration {
 		if id.Index == 10 {
 			return time.Minute
 		}
@@ -72,7 +74,7 @@ func TestQueuedWorkIsTakenFromAStuckDevice(t *testing.T) {
 func TestWindows(t *testing.T) {
 	for cost, want := range map[time.Duration]int{100 * ms: 10, ms: 40, time.Microsecond: maxWindow} {
 		m := newSim(t, 1)
-		m.cost = func(TaskID) time.Duration { return cost }
+		m.cost = func(task.ID) time.Duration { return cost }
 		most := 0
 		m.onIdle = func() {
 			c := m.cards["d0"]
@@ -90,7 +92,7 @@ func TestWindows(t *testing.T) {
 
 func TestParkedTasksMakeRoomForOtherJobs(t *testing.T) {
 	m := newSim(t, 1)
-	for id := range JobID(6) {
+	for id := range task.JobID(6) {
 		m.add(Job{ID: id, Tasks: 2})
 	}
 	m.runUntil(ms)
@@ -108,8 +110,8 @@ func TestParkedTasksMakeRoomForOtherJobs(t *testing.T) {
 
 func TestPriorityAndAfter(t *testing.T) {
 	m := newSim(t, 1)
-	m.cost = func(TaskID) time.Duration { return 10 * ms }
-	m.add(Job{ID: 1, Tasks: 60}, Job{ID: 2, Tasks: 5, Priority: 5}, Job{ID: 3, Tasks: 1, Priority: 9, After: []JobID{1}})
+	m.cost = func(task.ID) time.Duration { return 10 * ms }
+	m.add(Job{ID: 1, Tasks: 60}, Job{ID: 2, Tasks: 5, Priority: 5}, Job{ID: 3, Tasks: 1, Priority: 9, After: []task.JobID{1}})
 	m.runUntil(ms)
 	m.expectExplained(1, `job "job2" has a higher priority`)
 	m.expectExplained(3, `waits for all of job "job1"`)
@@ -121,7 +123,7 @@ func TestPriorityAndAfter(t *testing.T) {
 
 func TestUrgentJobOvertakesALongQueue(t *testing.T) {
 	m := newSim(t, 1)
-	m.cost = func(TaskID) time.Duration { return time.Minute }
+	m.cost = func(task.ID) time.Duration { return time.Minute }
 	m.add(Job{ID: 1, Tasks: 30})
 	m.after(90*time.Second, func() { m.add(Job{ID: 2, Tasks: 1, Priority: 1}) })
 	if m.finish(); m.order[2].Job != 2 {
@@ -131,7 +133,7 @@ func TestUrgentJobOvertakesALongQueue(t *testing.T) {
 
 func TestEqualPrioritiesShareDeviceTime(t *testing.T) {
 	m := newSim(t, 1, 1)
-	m.cost = func(id TaskID) time.Duration { return time.Duration(id.Job) * 10 * ms }
+	m.cost = func(id task.ID) time.Duration { return time.Duration(id.Job) * 10 * ms }
 	m.add(Job{ID: 1, Tasks: 5000})
 	m.runUntil(10 * time.Second)
 	m.order = nil
@@ -152,7 +154,7 @@ func TestPipelineGoesDepthFirstAndStaysWithItsData(t *testing.T) {
 	}
 	moved := 0
 	for id, o := range m.outcomes {
-		if id.Job > 1 && o.Device != m.outcomes[TaskID{id.Job - 1, id.Index}].Device {
+		if id.Job > 1 && o.Device != m.outcomes[task.ID{Job: id.Job - 1, Index: id.Index}].Device {
 			moved++
 		}
 	}
@@ -163,7 +165,7 @@ func TestPipelineGoesDepthFirstAndStaysWithItsData(t *testing.T) {
 
 func TestLargeTaskIsNotStarved(t *testing.T) {
 	m := newSim(t, 1)
-	m.need = func(id TaskID) Need { return needing(int64(id.Job) * gib / 10) }
+	m.need = func(id task.ID) Need { return needing(int64(id.Job) * gib / 10) }
 	m.add(Job{ID: 2, Tasks: 500})
 	m.after(time.Second, func() { m.add(Job{ID: 9, Tasks: 1}) })
 	m.runUntil(1050 * ms)
@@ -176,14 +178,14 @@ func TestLargeTaskIsNotStarved(t *testing.T) {
 func TestTaskThatFitsNowhereFailsWithTheArithmetic(t *testing.T) {
 	m := newSim(t)
 	m.AddDevice(Device{ID: "small", Memory: gib, MaxBuffer: gib / 4})
-	m.need = func(id TaskID) Need {
+	m.need = func(id task.ID) Need {
 		size := []int64{gib / 2, 2 * gib, 1 << 62}[id.Index]
 		return Need{Buffers: []BufferNeed{{"pond", size / 2, 0}, {"sea", size, 0}, {"lake", size / 4, 0}, {"ice", size / 8, 0}, {"fog", size / 8 * int64(id.Index), 0}}}
 	}
 	m.add(Job{ID: 1, Tasks: 3})
 	m.expectWithin(ms)
 	for i, figure := range []string{"256 MiB", "4.0 GiB", "8.0 EiB"} {
-		text := m.outcomes[TaskID{1, i}].Err.Error()
+		text := m.outcomes[task.ID{Job: 1, Index: i}].Err.Error()
 		if !strings.Contains(text, `"sea"`) || !strings.Contains(text, "memory") || !strings.Contains(text, figure) {
 			t.Errorf("task %d: %s", i, text)
 		}
@@ -195,7 +197,7 @@ func TestRefusals(t *testing.T) {
 	errDoubles := errors.New("no fp64")
 	reasons := map[string]error{"d0": errBuild, "d1": errDoubles}
 	runs := 0
-	m.onRun = func(c *card, id TaskID) bool {
+	m.onRun = func(c *card, id task.ID) bool {
 		if id.Job == 2 && c.ID == "d1" {
 			return false
 		}
@@ -208,7 +210,7 @@ func TestRefusals(t *testing.T) {
 	m.expectExplained(2, "d0: cannot run it: does not build")
 	m.finish()
 	m.expect(Counts{Done: 50, Failed: 100_000})
-	if err := m.outcomes[TaskID{1, 99_999}].Err; runs != 3 || !errors.Is(err, errBuild) || !errors.Is(err, errDoubles) {
+	if err := m.outcomes[task.ID{Job: 1, Index: 99_999}].Err; runs != 3 || !errors.Is(err, errBuild) || !errors.Is(err, errDoubles) {
 		t.Errorf("%d refusals, and the error is %v", runs, err)
 	}
 }
@@ -217,7 +219,7 @@ func TestExpectedDevicesAreWaitedFor(t *testing.T) {
 	m := newSim(t)
 	m.ExpectDevices(5 * time.Second)
 	m.plugIn("small", 1, gib)
-	m.need = func(id TaskID) Need { return needing([]int64{2 * gib, 8 * gib}[id.Index]) }
+	m.need = func(id task.ID) Need { return needing([]int64{2 * gib, 8 * gib}[id.Index]) }
 	m.add(Job{ID: 1, Tasks: 2})
 	m.after(4*time.Second, func() { m.plugIn("large", 1, 4*gib) })
 	m.runUntil(8 * time.Second)
@@ -253,7 +255,7 @@ func TestAbsentDevices(t *testing.T) {
 
 func TestLookAheadIsBoundedButFeedsEveryDevice(t *testing.T) {
 	m := newSim(t, 1)
-	m.need = func(id TaskID) Need { return needing(gib / 4 >> (10 * min(id.Index/20_000, 1))) }
+	m.need = func(id task.ID) Need { return needing(gib / 4 >> (10 * min(id.Index/20_000, 1))) }
 	m.add(Job{ID: 1, Tasks: 1_000_000})
 	if m.runUntil(50 * ms); m.prepared > lookAhead+1 || m.Counts(1) != (Counts{Ready: 999_999, Running: 1}) {
 		t.Fatalf("%d prepared, counts %v", m.prepared, m.Counts(1))
@@ -266,9 +268,9 @@ func TestLookAheadIsBoundedButFeedsEveryDevice(t *testing.T) {
 
 func TestPlacingStopsWhileTheDiskIsBehind(t *testing.T) {
 	m := newSim(t, 1)
-	var unpublished []TaskID
-	m.cost = func(TaskID) time.Duration { return ms }
-	m.onRun = func(_ *card, id TaskID) bool {
+	var unpublished []task.ID
+	m.cost = func(task.ID) time.Duration { return ms }
+	m.onRun = func(_ *card, id task.ID) bool {
 		m.Left(m.drop(id), ms)
 		unpublished = append(unpublished, id)
 		return true

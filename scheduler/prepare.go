@@ -90,10 +90,10 @@ func (j *job) nextUnprepared() release {
 	return release{int32(j.cursor), noSlot}
 }
 
-func (s *Scheduler) beginPreparing(j *job, index int) *task {
+func (s *Scheduler) beginPreparing(j *job, index int) *entry {
 	t := j.live[index]
 	if t == nil {
-		t = &task{job: j, index: index}
+		t = &entry{job: j, index: index}
 		j.live[index] = t
 	}
 	s.setPhase(j, index, preparing)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 const seeds = 300
@@ -19,7 +21,7 @@ type world struct {
 }
 
 // roll is a number below n that is fixed for a task.
-func roll(id TaskID, salt, n int) int {
+func roll(id task.ID, salt, n int) int {
 	return rand.New(rand.NewPCG(uint64(id.Job)<<32|uint64(id.Index), uint64(salt))).IntN(n)
 }
 
@@ -29,12 +31,12 @@ func newWorld(t *testing.T, seed int) world {
 	for i := range w.rng.IntN(6) {
 		w.plugIn(fmt.Sprint("d", i+1), 0.2+2*w.rng.Float64(), gib>>w.rng.IntN(4))
 	}
-	w.need = func(id TaskID) Need {
+	w.need = func(id task.ID) Need {
 		need := needing(gib >> (1 + roll(id, seed, 12)))
 		need.Program = fmt.Sprint(id.Index % 2)
 		return need
 	}
-	w.cost = func(id TaskID) time.Duration { return ms << roll(id, seed+1, 9) }
+	w.cost = func(id task.ID) time.Duration { return ms << roll(id, seed+1, 9) }
 	w.onIdle = func() {
 		w.checkBooks()
 		w.checkNoneIdle()
@@ -46,10 +48,10 @@ func newWorld(t *testing.T, seed int) world {
 
 func (w world) someTime() time.Duration { return time.Duration(w.rng.Int64N(int64(3 * time.Second))) }
 
-func (w world) plan(firstID JobID) []Job {
+func (w world) plan(firstID task.JobID) []Job {
 	plan := make([]Job, 1+w.rng.IntN(6))
 	for i := range plan {
-		j := Job{ID: firstID + JobID(i), Tasks: w.rng.IntN(30), Priority: w.rng.IntN(3) - 1, Retries: w.rng.IntN(3)}
+		j := Job{ID: firstID + task.JobID(i), Tasks: w.rng.IntN(30), Priority: w.rng.IntN(3) - 1, Retries: w.rng.IntN(3)}
 		if w.rng.IntN(4) == 0 {
 			j.Allows = only(fmt.Sprint("d", w.rng.IntN(len(w.cards))))
 		}
@@ -116,7 +118,7 @@ func (w world) disturb() {
 			w.after(at, func() { w.cards[id].paused = true; w.Pause(id) })
 			w.after(at+length, func() { w.cards[id].paused = false; w.Resume(id) })
 		case 1:
-			w.after(at, func() { w.lose(w.cards[id], Loss{Cause: Restarted}) })
+			w.after(at, func() { w.lose(w.cards[id], Loss{Cause: task.Restarted}) })
 		case 2:
 			w.after(at, func() {
 				if c := w.cards[id]; !c.down {
@@ -139,8 +141,8 @@ func eachSeed(t *testing.T, test func(w world)) {
 
 func TestOnlyTheGuiltyFail(t *testing.T) {
 	eachSeed(t, func(w world) {
-		guilty := func(id TaskID) bool { return roll(id, 7, 40) == 0 }
-		w.crashWhen(Cause(w.rng.IntN(2)), func(_ *card, id TaskID) bool { return guilty(id) })
+		guilty := func(id task.ID) bool { return roll(id, 7, 40) == 0 }
+		w.crashWhen(task.Cause(w.rng.IntN(2)), func(_ *card, id task.ID) bool { return guilty(id) })
 		w.disturb()
 		w.finish()
 		for id, o := range w.outcomes {
@@ -164,7 +166,7 @@ func TestOnlyTheGuiltyFail(t *testing.T) {
 
 func TestEveryTaskEndsOnceWhateverHappens(t *testing.T) {
 	eachSeed(t, func(w world) {
-		w.onPrepare = func(id TaskID) bool {
+		w.onPrepare = func(id task.ID) bool {
 			switch w.rng.IntN(30) {
 			case 0:
 				w.Failed(id, errKernel)
@@ -179,13 +181,13 @@ func TestEveryTaskEndsOnceWhateverHappens(t *testing.T) {
 		w.disturb()
 		w.cards["d0"].deaf = true
 		for range 2 {
-			w.after(w.someTime(), func() { w.Cancel(JobID(w.rng.IntN(6))) })
+			w.after(w.someTime(), func() { w.Cancel(task.JobID(w.rng.IntN(6))) })
 		}
 		w.finish()
 	})
 }
 
-func (w world) misbehave(c *card, id TaskID) bool {
+func (w world) misbehave(c *card, id task.ID) bool {
 	if len(w.order) > 0 { // events for tasks that have ended must be ignored
 		stray := w.order[w.rng.IntN(len(w.order))]
 		w.Done(stray)
@@ -194,9 +196,9 @@ func (w world) misbehave(c *card, id TaskID) bool {
 	}
 	switch w.rng.IntN(40) {
 	case 0:
-		w.lose(c, Loss{Cause: Cause(w.rng.IntN(3)), Err: errCrash})
+		w.lose(c, Loss{Cause: task.Cause(w.rng.IntN(3)), Err: errCrash})
 	case 1:
-		w.lose(c, Loss{Cause: TimedOut, Err: errCrash, Task: &id})
+		w.lose(c, Loss{Cause: task.TimedOut, Err: errCrash, Task: &id})
 	case 2:
 		w.Failed(w.drop(id), errKernel)
 	case 3:

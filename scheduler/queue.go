@@ -53,7 +53,7 @@ func (p *pool) top() *queue {
 }
 
 // enqueue files a prepared task where the devices that suit it will find it, or fails it if none can.
-func (s *Scheduler) enqueue(t *task, front bool) {
+func (s *Scheduler) enqueue(t *entry, front bool) {
 	j := t.job
 	// While devices are coming and going, the verdict waits for Dispatch to file the task again.
 	if !s.markExcluded(t) && s.devicesKnown && !s.poolsStale && s.settledAt.IsZero() {
@@ -92,7 +92,7 @@ func (s *Scheduler) enqueue(t *task, front bool) {
 }
 
 // dequeue takes a task out of its queue, if it is in one.
-func (s *Scheduler) dequeue(t *task) {
+func (s *Scheduler) dequeue(t *entry) {
 	q, j := t.queue, t.job
 	if q == nil {
 		return
@@ -111,7 +111,7 @@ func (s *Scheduler) dequeue(t *task) {
 }
 
 // refile files tasks again after a change in which devices suit them.
-func (s *Scheduler) refile(tasks []*task) {
+func (s *Scheduler) refile(tasks []*entry) {
 	for _, t := range tasks {
 		s.dequeue(t)
 	}
@@ -125,7 +125,7 @@ func (s *Scheduler) refileIfStale() {
 		return
 	}
 	s.poolsStale = false
-	tasks := make([]*task, 0, s.inPhase[queued])
+	tasks := make([]*entry, 0, s.inPhase[queued])
 	for _, p := range s.pools {
 		for _, q := range p.queues {
 			tasks = slices.AppendSeq(tasks, q.tasks.all)

@@ -81,7 +81,7 @@ func (s *Scheduler) relieve(d *device) {
 }
 
 // taker returns the device that would finish a task first, if that clearly beats leaving it where it is.
-func (s *Scheduler) taker(t *task) (taker *device) {
+func (s *Scheduler) taker(t *entry) (taker *device) {
 	here := t.seat.timing
 	finish := t.device.finish - here.estimate(t) + here.cautious(t)
 	finish -= max(minGain, minGainShare*finish)

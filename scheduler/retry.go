@@ -4,6 +4,8 @@ import (
 	"container/heap"
 	"fmt"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 func backOff(times int) time.Duration { return min(firstBackOff<<min(times-1, 16), maxBackOff) }
 
 // retryOrFail uses up one of a task's tries.
-func (s *Scheduler) retryOrFail(t *task, err error) {
+func (s *Scheduler) retryOrFail(t *entry, err error) {
 	t.failures++
 	switch j := t.job; {
 	case j.verdict != nil && j.verdict.State == Cancelled:
@@ -36,7 +38,7 @@ func (s *Scheduler) retryOrFail(t *task, err error) {
 }
 
 // OutOfMemory reports that the driver had no room for a task, though the reservations allowed it.
-func (s *Scheduler) OutOfMemory(id TaskID, err error) {
+func (s *Scheduler) OutOfMemory(id task.ID, err error) {
 	t := s.takeBack(id, onDevice, publishing)
 	if t == nil || s.abandoned(t) {
 		return
@@ -66,11 +68,11 @@ func (s *Scheduler) OutOfMemory(id TaskID, err error) {
 
 type delay struct {
 	until     time.Time
-	task      *task
+	task      *entry
 	reprepare bool
 }
 
-func (s *Scheduler) delay(t *task, pause time.Duration, reprepare bool) {
+func (s *Scheduler) delay(t *entry, pause time.Duration, reprepare bool) {
 	s.setPhase(t.job, t.index, delayed)
 	heap.Push(&s.delayed, delay{s.now.Add(pause), t, reprepare})
 }

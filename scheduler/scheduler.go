@@ -1,6 +1,10 @@
 package scheduler
 
-import "time"
+import (
+	"time"
+
+	"clbatch/internal/task"
+)
 
 // Scheduler holds all scheduling state. It is not safe for concurrent use.
 type Scheduler struct {
@@ -9,7 +13,7 @@ type Scheduler struct {
 	now     time.Time
 	wake    time.Time // the earliest timer asked for in this Dispatch
 
-	jobs      map[JobID]*job
+	jobs      map[task.JobID]*job
 	levels    []*level // highest priority first
 	toPrepare []*job   // jobs whose look-ahead may need topping up
 	readyJobs int      // jobs with Ready tasks
@@ -45,7 +49,7 @@ func New(r Runner, patient bool) *Scheduler {
 	return &Scheduler{
 		runner:     r,
 		patient:    patient,
-		jobs:       map[JobID]*job{},
+		jobs:       map[task.JobID]*job{},
 		poolsByKey: map[poolKey]*pool{},
 		timings:    map[timingKey]*timing{},
 	}

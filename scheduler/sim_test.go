@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 const (
@@ -35,20 +37,20 @@ type sim struct {
 	events eventHeap
 	posted int
 	cards  map[string]*card
-	specs  map[JobID]Job
+	specs  map[task.JobID]Job
 
 	// Tests replace these to shape the work.
-	need      func(TaskID) Need
-	cost      func(TaskID) time.Duration // on a device of speed 1
-	onPrepare func(TaskID) bool          // true if it has answered
-	onRun     func(*card, TaskID) bool   // at the end of a run; true if it has answered
-	onIdle    func()                     // after each Dispatch
+	need      func(task.ID) Need
+	cost      func(task.ID) time.Duration // on a device of speed 1
+	onPrepare func(task.ID) bool          // true if it has answered
+	onRun     func(*card, task.ID) bool   // at the end of a run; true if it has answered
+	onIdle    func()                      // after each Dispatch
 
-	startedAlone map[TaskID]bool // at the latest start
-	where        map[TaskID]*card
-	outcomes     map[TaskID]Outcome
-	order        []TaskID // of ending
-	jobsEnded    map[JobID]bool
+	startedAlone map[task.ID]bool // at the latest start
+	where        map[task.ID]*card
+	outcomes     map[task.ID]Outcome
+	order        []task.ID // of ending
+	jobsEnded    map[task.JobID]bool
 	warnings     map[string]int
 	prepared     int
 	recalls      int
@@ -58,7 +60,7 @@ type sim struct {
 type card struct {
 	Device
 	speed    float64
-	queue    []TaskID // the first is running
+	queue    []task.ID // the first is running
 	reserved int64
 	run      int // changes to disown the end of a run
 	down     bool
@@ -87,12 +89,12 @@ func (h *eventHeap) Pop() any     { return popLast((*[]event)(h)) }
 // newSim has one device for each speed, named d0, d1 and so on.
 func newSim(tb testing.TB, speeds ...float64) *sim {
 	m := &sim{
-		TB: tb, cards: map[string]*card{}, specs: map[JobID]Job{}, startedAlone: map[TaskID]bool{}, where: map[TaskID]*card{},
-		outcomes: map[TaskID]Outcome{}, jobsEnded: map[JobID]bool{}, warnings: map[string]int{},
-		need:      func(TaskID) Need { return needing(1024) },
-		cost:      func(TaskID) time.Duration { return 100 * ms },
-		onPrepare: func(TaskID) bool { return false },
-		onRun:     func(*card, TaskID) bool { return false },
+		TB: tb, cards: map[string]*card{}, specs: map[task.JobID]Job{}, startedAlone: map[task.ID]bool{}, where: map[task.ID]*card{},
+		outcomes: map[task.ID]Outcome{}, jobsEnded: map[task.JobID]bool{}, warnings: map[string]int{},
+		need:      func(task.ID) Need { return needing(1024) },
+		cost:      func(task.ID) time.Duration { return 100 * ms },
+		onPrepare: func(task.ID) bool { return false },
+		onRun:     func(*card, task.ID) bool { return false },
 		onIdle:    func() {},
 	}
 	m.Scheduler = New(m, false)
@@ -184,21 +186,21 @@ func (m *sim) expect(want Counts) {
 	}
 }
 
-func (m *sim) succeeded(id TaskID) bool {
+func (m *sim) succeeded(id task.ID) bool {
 	state := m.outcomes[id].State
 	return state == Done || state == Cached
 }
 
-func (m *sim) dependenciesMet(id TaskID) bool {
+func (m *sim) dependenciesMet(id task.ID) bool {
 	spec := m.specs[id.Job]
 	for _, link := range spec.From {
-		if !m.succeeded(TaskID{link.Job, int(link.Parent[id.Index])}) {
+		if !m.succeeded(task.ID{Job: link.Job, Index: int(link.Parent[id.Index])}) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(spec.After, func(up JobID) bool {
+	return !slices.ContainsFunc(spec.After, func(up task.JobID) bool {
 		for i := range m.specs[up].Tasks {
-			if !m.succeeded(TaskID{up, i}) {
+			if !m.succeeded(task.ID{Job: up, Index: i}) {
 				return true
 			}
 		}
@@ -206,30 +208,30 @@ func (m *sim) dependenciesMet(id TaskID) bool {
 	})
 }
 
-func (m *sim) Prepare(job JobID, tasks []int) {
+func (m *sim) Prepare(job task.JobID, tasks []int) {
 	m.prepared += len(tasks)
 	for _, index := range tasks {
-		if id := (TaskID{job, index}); !m.dependenciesMet(id) {
+		if id := (task.ID{Job: job, Index: index}); !m.dependenciesMet(id) {
 			m.Fatalf("%v is prepared before what it depends on", id)
 		}
 	}
 	m.after(latency, func() {
 		for _, index := range tasks {
-			if id := (TaskID{job, index}); !m.onPrepare(id) {
+			if id := (task.ID{Job: job, Index: index}); !m.onPrepare(id) {
 				m.Prepared(id, m.need(id))
 			}
 		}
 	})
 }
 
-func (m *sim) memory(id TaskID) (bytes int64) {
+func (m *sim) memory(id task.ID) (bytes int64) {
 	for _, b := range m.need(id).Buffers {
 		bytes += b.Bytes
 	}
 	return bytes
 }
 
-func (m *sim) Start(device string, id TaskID, _ time.Duration, alone bool) {
+func (m *sim) Start(device string, id task.ID, _ time.Duration, alone bool) {
 	m.startedAlone[id] = alone
 	c := m.cards[device]
 	_, over := m.outcomes[id]
@@ -268,7 +270,7 @@ func (m *sim) runNext(c *card) {
 }
 
 // drop takes a task off its card, and returns it for the call that tells the scheduler.
-func (m *sim) drop(id TaskID) TaskID {
+func (m *sim) drop(id task.ID) task.ID {
 	c := m.where[id]
 	delete(m.where, id)
 	c.reserved -= m.memory(id)
@@ -303,8 +305,8 @@ func (m *sim) lose(c *card, l Loss) {
 }
 
 // crashWhen makes the tasks that bad picks kill their worker.
-func (m *sim) crashWhen(cause Cause, bad func(*card, TaskID) bool) {
-	m.onRun = func(c *card, id TaskID) bool {
+func (m *sim) crashWhen(cause task.Cause, bad func(*card, task.ID) bool) {
+	m.onRun = func(c *card, id task.ID) bool {
 		if !bad(c, id) {
 			return false
 		}
@@ -313,7 +315,7 @@ func (m *sim) crashWhen(cause Cause, bad func(*card, TaskID) bool) {
 	}
 }
 
-func (m *sim) Recall(device string, id TaskID) {
+func (m *sim) Recall(device string, id task.ID) {
 	m.recalls++
 	m.after(latency, func() {
 		if c := m.cards[device]; m.where[id] == c && c.queue[0] != id {
@@ -322,7 +324,7 @@ func (m *sim) Recall(device string, id TaskID) {
 	})
 }
 
-func (m *sim) Stop(device string, job JobID) {
+func (m *sim) Stop(device string, job task.JobID) {
 	m.after(latency, func() {
 		c := m.cards[device]
 		for _, id := range slices.Clone(c.queue) {
@@ -335,10 +337,10 @@ func (m *sim) Stop(device string, job JobID) {
 
 func (m *sim) Restart(device string) {
 	c := m.cards[device]
-	m.after(latency, func() { m.lose(c, Loss{Cause: Restarted}) })
+	m.after(latency, func() { m.lose(c, Loss{Cause: task.Restarted}) })
 }
 
-func (m *sim) Ended(id TaskID, o Outcome) {
+func (m *sim) Ended(id task.ID, o Outcome) {
 	_, twice := m.outcomes[id]
 	switch {
 	case twice || m.jobsEnded[id.Job] || m.where[id] != nil:
@@ -350,19 +352,19 @@ func (m *sim) Ended(id TaskID, o Outcome) {
 	m.order = append(m.order, id)
 }
 
-func (m *sim) JobEnded(job JobID) {
+func (m *sim) JobEnded(job task.JobID) {
 	if m.jobsEnded[job] {
 		m.Fatalf("job %d ends twice", job)
 	}
 	for i := range m.specs[job].Tasks {
-		if _, ok := m.outcomes[TaskID{job, i}]; !ok {
+		if _, ok := m.outcomes[task.ID{Job: job, Index: i}]; !ok {
 			m.Fatalf("job %d ends before its task %d", job, i)
 		}
 	}
 	m.jobsEnded[job] = true
 }
 
-func (m *sim) Warn(_ JobID, _ int, event, _ string) { m.warnings[event]++ }
+func (m *sim) Warn(_ task.JobID, _ int, event, _ string) { m.warnings[event]++ }
 
 func (m *sim) sortedCards() (cards []*card) {
 	for _, id := range slices.Sorted(maps.Keys(m.cards)) {
@@ -372,7 +374,7 @@ func (m *sim) sortedCards() (cards []*card) {
 }
 
 // endedAmong counts a job's tasks among the first n to end.
-func (m *sim) endedAmong(n int, job JobID) (count int) {
+func (m *sim) endedAmong(n int, job task.JobID) (count int) {
 	for _, id := range m.order[:n] {
 		if id.Job == job {
 			count++
@@ -381,7 +383,7 @@ func (m *sim) endedAmong(n int, job JobID) (count int) {
 	return count
 }
 
-func oneToOne(job JobID, tasks int) []Link {
+func oneToOne(job task.JobID, tasks int) []Link {
 	parent := make([]int32, tasks)
 	for i := range parent {
 		parent[i] = int32(i)
@@ -392,4 +394,4 @@ func oneToOne(job JobID, tasks int) []Link {
 func only(id string) func(string) bool { return func(device string) bool { return device == id } }
 
 // Failed picks the scheduler's method over the test's of the same name.
-func (m *sim) Failed(id TaskID, err error) { m.Scheduler.Failed(id, err) }
+func (m *sim) Failed(id task.ID, err error) { m.Scheduler.Failed(id, err) }

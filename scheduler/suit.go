@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"clbatch/internal/task"
+
 	"github.com/dustin/go-humanize"
 )
 
@@ -16,7 +18,7 @@ type refusals map[string]error
 
 // Refused reports that the task's device cannot run it or, with wholeProgram, any task of its job
 // that has the same Need.Program. A task that every allowed device refuses fails.
-func (s *Scheduler) Refused(id TaskID, reason error, wholeProgram bool) {
+func (s *Scheduler) Refused(id task.ID, reason error, wholeProgram bool) {
 	t := s.takeBack(id, onDevice, publishing)
 	if t == nil {
 		return
@@ -45,7 +47,7 @@ func (s *Scheduler) refuseProgram(j *job, program string, d *device, reason erro
 		j.refusals = map[string]refusals{}
 	}
 	j.refusals[program] = j.refusals[program].with(d, reason)
-	var affected []*task
+	var affected []*entry
 	for _, q := range j.queues {
 		for t := range q.tasks.all {
 			if t.program == program {
@@ -56,7 +58,7 @@ func (s *Scheduler) refuseProgram(j *job, program string, d *device, reason erro
 	s.refile(affected)
 }
 
-func (t *task) refusedBy(d *device) error {
+func (t *entry) refusedBy(d *device) error {
 	if t.refusals != nil && t.refusals[d.ID] != nil {
 		return t.refusals[d.ID]
 	}
@@ -66,17 +68,17 @@ func (t *task) refusedBy(d *device) error {
 	return t.job.refusals[t.program][d.ID]
 }
 
-func (d *device) bigEnough(t *task) bool {
+func (d *device) bigEnough(t *entry) bool {
 	return t.memory <= d.Memory && (d.MaxBuffer == 0 || t.largest.Bytes <= d.MaxBuffer)
 }
 
 // suits reports whether the device could run the task if it were up and empty.
-func (s *Scheduler) suits(t *task, d *device) bool {
+func (s *Scheduler) suits(t *entry, d *device) bool {
 	return d.bigEnough(t) && s.seat(t.job, d).allowed && t.refusedBy(d) == nil
 }
 
 // markExcluded fills s.excluded for a task, and reports whether any device suits it.
-func (s *Scheduler) markExcluded(t *task) (suited bool) {
+func (s *Scheduler) markExcluded(t *entry) (suited bool) {
 	s.excluded = s.excluded[:0]
 	alternative := false
 	for _, d := range s.slots {
@@ -95,7 +97,7 @@ func (s *Scheduler) markExcluded(t *task) (suited bool) {
 }
 
 // objection says why an allowed device does not suit a task, or is nil.
-func (d *device) objection(t *task) error {
+func (d *device) objection(t *entry) error {
 	switch {
 	case t.memory > d.Memory:
 		return fmt.Errorf("needs %s of device memory (%d bytes; the largest buffer is %q, %s) "+
@@ -112,7 +114,7 @@ func (d *device) objection(t *task) error {
 func inUnits(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 // whyNoDevice explains a task that no device suits. It is nil if the task should wait for one.
-func (s *Scheduler) whyNoDevice(t *task) error {
+func (s *Scheduler) whyNoDevice(t *entry) error {
 	// A device that got as far as refusing has the most telling reason, so it goes first.
 	var refusing, small []*device
 	for _, d := range s.devices {

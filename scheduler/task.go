@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 const (
@@ -15,11 +17,11 @@ const (
 // ErrInputKeepsChanging is the outcome of a task whose input changed under it on every try.
 var ErrInputKeepsChanging = errors.New("an input changed each time it was read; run again once it has been written")
 
-// task is the state of a task from its first Prepare to its end.
-type task struct {
+// entry is the state of a task from its first Prepare to its end.
+type entry struct {
 	job        *job
 	index      int
-	prev, next *task // in its queue, or on its device
+	prev, next *entry // in its queue, or on its device
 	queue      *queue
 
 	program string
@@ -54,15 +56,15 @@ type stay struct {
 	warned   bool
 }
 
-func (t *task) id() TaskID { return TaskID{t.job.ID, t.index} }
+func (t *entry) id() task.ID { return task.ID{Job: t.job.ID, Index: t.index} }
 
-func (t *task) phase() phase { return t.job.phase[t.index] }
+func (t *entry) phase() phase { return t.job.phase[t.index] }
 
 // size is what a task's cost is taken to be proportional to.
-func (t *task) size() float64 { return float64(t.memory) + fixedSize }
+func (t *entry) size() float64 { return float64(t.memory) + fixedSize }
 
 // find returns the task if it is in one of the given phases.
-func (s *Scheduler) find(id TaskID, in ...phase) *task {
+func (s *Scheduler) find(id task.ID, in ...phase) *entry {
 	if j := s.jobs[id.Job]; j != nil {
 		if t := j.live[id.Index]; t != nil && slices.Contains(in, t.phase()) {
 			return t
@@ -72,7 +74,7 @@ func (s *Scheduler) find(id TaskID, in ...phase) *task {
 }
 
 // takeBack is find, and frees whatever the task held on a device.
-func (s *Scheduler) takeBack(id TaskID, in ...phase) *task {
+func (s *Scheduler) takeBack(id task.ID, in ...phase) *entry {
 	t := s.find(id, in...)
 	if t != nil && t.phase() == onDevice {
 		s.vacate(t, 0)
@@ -81,7 +83,7 @@ func (s *Scheduler) takeBack(id TaskID, in ...phase) *task {
 }
 
 // abandoned ends a task that came back to a job that is being wound up.
-func (s *Scheduler) abandoned(t *task) bool {
+func (s *Scheduler) abandoned(t *entry) bool {
 	if t.job.verdict != nil {
 		s.end(t.job, t.index, *t.job.verdict)
 	}
@@ -89,18 +91,18 @@ func (s *Scheduler) abandoned(t *task) bool {
 }
 
 // requeue puts a task that has been on a device ahead of its siblings.
-func (s *Scheduler) requeue(t *task) {
+func (s *Scheduler) requeue(t *entry) {
 	if !s.abandoned(t) {
 		s.enqueue(t, true)
 	}
 }
 
-func (s *Scheduler) fail(t *task, err error) {
+func (s *Scheduler) fail(t *entry, err error) {
 	s.end(t.job, t.index, Outcome{State: Failed, Err: err})
 }
 
 // Prepared reports that a task has to run, and what it needs.
-func (s *Scheduler) Prepared(id TaskID, need Need) {
+func (s *Scheduler) Prepared(id task.ID, need Need) {
 	t := s.find(id, preparing)
 	if t == nil {
 		return
@@ -110,7 +112,7 @@ func (s *Scheduler) Prepared(id TaskID, need Need) {
 	s.enqueue(t, t.sample || t.device != nil)
 }
 
-func (t *task) setNeed(need Need) {
+func (t *entry) setNeed(need Need) {
 	t.program, t.largest = need.Program, BufferNeed{}
 	t.memory, t.guards = 0, 0
 	for _, b := range need.Buffers {
@@ -125,14 +127,14 @@ func (t *task) setNeed(need Need) {
 func addCapped(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
 
 // Cached reports that a task's results are already current.
-func (s *Scheduler) Cached(id TaskID) {
+func (s *Scheduler) Cached(id task.ID) {
 	if t := s.find(id, preparing); t != nil {
 		s.end(t.job, t.index, Outcome{State: Cached})
 	}
 }
 
 // Parked reports that a task waits for a build, so that its device may be given other work.
-func (s *Scheduler) Parked(id TaskID) {
+func (s *Scheduler) Parked(id task.ID) {
 	if t := s.find(id, onDevice); t != nil && !t.parked {
 		t.parked = true
 		t.device.window.add(t, -1)
@@ -141,7 +143,7 @@ func (s *Scheduler) Parked(id TaskID) {
 
 // Left reports that a task is off its device; Done, Failed, Changed or Returned follows.
 // cost is its share of the time that the device was busy, builds left out.
-func (s *Scheduler) Left(id TaskID, cost time.Duration) {
+func (s *Scheduler) Left(id task.ID, cost time.Duration) {
 	t := s.find(id, onDevice)
 	if t == nil {
 		return
@@ -157,7 +159,7 @@ func (s *Scheduler) Left(id TaskID, cost time.Duration) {
 }
 
 // Done reports that a task's results are published.
-func (s *Scheduler) Done(id TaskID) {
+func (s *Scheduler) Done(id task.ID) {
 	if t := s.takeBack(id, onDevice, publishing); t != nil {
 		t.job.crashes = 0
 		s.end(t.job, t.index, Outcome{State: Done})
@@ -165,28 +167,28 @@ func (s *Scheduler) Done(id TaskID) {
 }
 
 // Failed reports an error in preparing, running or publishing a task. It uses up a try.
-func (s *Scheduler) Failed(id TaskID, err error) {
+func (s *Scheduler) Failed(id task.ID, err error) {
 	if t := s.takeBack(id, preparing, onDevice, publishing); t != nil {
 		s.retryOrFail(t, err)
 	}
 }
 
 // FailedAgain answers Prepare for a task that is known to fail, and so gets no retries.
-func (s *Scheduler) FailedAgain(id TaskID, err error) {
+func (s *Scheduler) FailedAgain(id task.ID, err error) {
 	if t := s.find(id, preparing); t != nil {
 		s.fail(t, err)
 	}
 }
 
 // Returned reports that a task was not run, or its result was discarded, through no fault of its own.
-func (s *Scheduler) Returned(id TaskID) {
+func (s *Scheduler) Returned(id task.ID) {
 	if t := s.takeBack(id, onDevice, publishing); t != nil {
 		s.requeue(t)
 	}
 }
 
 // Changed reports that an input is no longer as it was prepared. The third time, the task fails.
-func (s *Scheduler) Changed(id TaskID) {
+func (s *Scheduler) Changed(id task.ID) {
 	t := s.takeBack(id, preparing, onDevice, publishing)
 	if t == nil || s.abandoned(t) {
 		return
@@ -200,12 +202,12 @@ func (s *Scheduler) Changed(id TaskID) {
 
 // taskList is a doubly linked list through task.prev and task.next.
 type taskList struct {
-	first, last *task
+	first, last *entry
 	len         int
 }
 
 // insertAfter puts t behind prev, or first if prev is nil.
-func (l *taskList) insertAfter(prev, t *task) {
+func (l *taskList) insertAfter(prev, t *entry) {
 	t.prev = prev
 	if prev == nil {
 		t.next, l.first = l.first, t
@@ -220,7 +222,7 @@ func (l *taskList) insertAfter(prev, t *task) {
 	l.len++
 }
 
-func (l *taskList) remove(t *task) {
+func (l *taskList) remove(t *entry) {
 	if t.prev == nil {
 		l.first = t.next
 	} else {
@@ -236,7 +238,7 @@ func (l *taskList) remove(t *task) {
 }
 
 // all iterates in order. The list must not change meanwhile.
-func (l *taskList) all(yield func(*task) bool) {
+func (l *taskList) all(yield func(*entry) bool) {
 	for t := l.first; t != nil && yield(t); t = t.next {
 	}
 }

@@ -42,10 +42,10 @@ type timing struct {
 }
 
 // estimate is a task's expected seconds, or 0 if unknown.
-func (m *timing) estimate(t *task) float64 { return m.SecondsPerByte * t.size() }
+func (m *timing) estimate(t *entry) float64 { return m.SecondsPerByte * t.size() }
 
 // cautious allows for how wrong the job's estimates have been, which costs most on a slow device.
-func (m *timing) cautious(t *task) float64 { return m.estimate(t) * (1 + caution*t.job.spread) }
+func (m *timing) cautious(t *entry) float64 { return m.estimate(t) * (1 + caution*t.job.spread) }
 
 func (m *timing) observe(size, seconds float64) {
 	offBy := 0
@@ -102,7 +102,7 @@ func (s *Scheduler) timingsByAge() []*timing {
 	return slices.SortedFunc(maps.Values(s.timings), func(a, b *timing) int { return cmp.Compare(a.tick, b.tick) })
 }
 
-func (s *Scheduler) learn(t *task, seconds float64) {
+func (s *Scheduler) learn(t *entry, seconds float64) {
 	j, m := t.job, t.seat.timing
 	if expected := m.estimate(t); m.Samples > 1 {
 		j.spread += (min(math.Abs(seconds-expected)/expected, 1) - j.spread) / memorySpan
@@ -142,14 +142,14 @@ func (s *Scheduler) SetTimings(saved []Timing) {
 }
 
 // usualCost is what a task's siblings suggest it should take.
-func (t *task) usualCost() float64 { return max(t.seat.timing.estimate(t), t.job.meanCost) }
+func (t *entry) usualCost() float64 { return max(t.seat.timing.estimate(t), t.job.meanCost) }
 
 // slowAfter is the cost above which a task draws a warning, if it can draw one.
-func (t *task) slowAfter() (seconds float64, ok bool) {
+func (t *entry) slowAfter() (seconds float64, ok bool) {
 	return max(slowFactor*t.usualCost(), slowSeconds), !t.warned && t.job.measured >= slowSiblings
 }
 
-func (s *Scheduler) warnIfSlow(t *task, seconds float64) {
+func (s *Scheduler) warnIfSlow(t *entry, seconds float64) {
 	if limit, ok := t.slowAfter(); ok && seconds >= limit {
 		t.warned = true
 		s.runner.Warn(t.job.ID, t.index, "task_slow", fmt.Sprintf("has taken %v on %s, where others of its job take about %v",

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"clbatch/internal/task"
 )
 
 // Give these a count, as in -benchtime 200000x: it is the number of tasks or folders.
@@ -81,10 +83,10 @@ func BenchmarkOneTaskFolders(b *testing.B) {
 	for i := range b.N {
 		f, err := p.store.Folder(p.path(fmt.Sprint(i)), FolderOptions{})
 		p.must(err)
-		out := Output{f.Staging() + "/0", "out.npy"}
+		out := task.Output{Staged: f.Staging() + "/0", Name: "out.npy"}
 		p.must(os.WriteFile(out.Staged, []byte("data"), 0o666))
 		closed.Add(1)
-		p.store.Publish([]Result{{Folder: f, Task: "task", Outputs: []Output{out}}}, func(_ []Result, errs []error) {
+		p.store.Publish([]Result{{Folder: f, Task: "task", Outputs: []task.Output{out}}}, func(_ []Result, errs []error) {
 			go func() {
 				defer closed.Done()
 				if err := f.Close(true); err != nil || errs != nil {

@@ -3,13 +3,14 @@ package storage
 import (
 	"slices"
 
+	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
 
 // Query asks whether one task has to run. Check fills in Reason.
 type Query struct {
 	Task   string
-	Key    Key
+	Key    task.Key
 	Each   []byte // a JSON object, for the manifest
 	Reason Reason
 	// ReadsAsIn is asked, once, about a result from an earlier array.Revision.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 )
 
 func TestReasons(t *testing.T) {
@@ -36,7 +37,7 @@ func TestReasons(t *testing.T) {
 	p.check("input", 2, InputChanged)
 	p.check("edited", 1, OutputChanged)
 	p.check("removed", 1, OutputChanged)
-	if got := ask(p.folder, "job", Key{Job: [16]byte{9}}, nil); got != JobChanged {
+	if got := ask(p.folder, "job", task.Key{Job: [16]byte{9}}, nil); got != JobChanged {
 		t.Errorf("with another job key: %v", got)
 	}
 	p.finish()
@@ -80,7 +81,7 @@ func TestManifestFieldsSurviveTheJournal(t *testing.T) {
 }
 
 func TestRecordsRoundTrip(t *testing.T) {
-	want := record{key: Key{[16]byte{1, 15: 2}, [16]byte{3, 15: 4}}, outputs: []published{
+	want := record{key: task.Key{Job: [16]byte{1, 15: 2}, Inputs: [16]byte{3, 15: 4}}, outputs: []published{
 		{"a", fileid.ID{Size: math.MaxInt64, Mtime: math.MinInt64, Ctime: math.MaxInt64, Inode: math.MaxUint64}},
 		{strings.Repeat("b", 300), fileid.ID{}},
 	}}

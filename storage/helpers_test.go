@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 )
 
 // project is a state folder and one job's results folder, through one run after another.
@@ -86,19 +87,19 @@ func (p *project) runOnce(tasks ...string) {
 	p.finish()
 }
 
-func keyOf(version byte) Key { return Key{Inputs: [16]byte{version}} }
+func keyOf(version byte) task.Key { return task.Key{Inputs: [16]byte{version}} }
 func eachOf(version byte) []byte {
 	return fmt.Appendf(nil, `{"version":%d}`, version)
 }
 func contentOf(name string, version byte) string { return fmt.Sprintf("%s, version %d", name, version) }
 
-func (p *project) result(task string, version byte, names ...string) Result {
+func (p *project) result(taskName string, version byte, names ...string) Result {
 	p.Helper()
-	r := Result{Folder: p.folder, Task: task, Key: keyOf(version), Each: eachOf(version), Device: "gpu-0", Driver: "1.2"}
+	r := Result{Folder: p.folder, Task: taskName, Key: keyOf(version), Each: eachOf(version), Device: "gpu-0", Driver: "1.2"}
 	for _, name := range names {
 		staged := fmt.Sprintf("%s/%d", p.folder.Staging(), p.staged.Add(1))
 		p.must(os.WriteFile(staged, []byte(contentOf(name, version)), 0o666))
-		r.Outputs = append(r.Outputs, Output{staged, name})
+		r.Outputs = append(r.Outputs, task.Output{Staged: staged, Name: name})
 	}
 	return r
 }
@@ -263,7 +264,7 @@ func (p *project) trustSyncfs(trust bool) {
 	}
 }
 
-func ask(f *Folder, task string, key Key, each []byte) Reason {
+func ask(f *Folder, task string, key task.Key, each []byte) Reason {
 	q := Query{Task: task, Key: key, Each: each}
 	f.Check(&q)
 	return q.Reason

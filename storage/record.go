@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 )
 
 // record is what is remembered of a result. It is held packed, since there may be millions.
 type record struct {
-	key     Key
+	key     task.Key
 	timings Timings
 	outputs []published
 }

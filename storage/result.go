@@ -1,26 +1,21 @@
 package storage
 
-import "time"
+import (
+	"time"
 
-// Key covers all that can change a task's result. It has two parts so that Check can say which changed.
-type Key struct{ Job, Inputs [16]byte }
+	"clbatch/internal/task"
+)
 
 // Result is a task that has run, with its outputs written but not synced.
 type Result struct {
 	Folder         *Folder
 	Task           string
-	Key            Key
+	Key            task.Key
 	Each           []byte // a JSON object
-	Outputs        []Output
+	Outputs        []task.Output
 	Device, Driver string
 	Timings        Timings
 	Tag            any // the caller's own
-}
-
-// Output is one file of a result.
-type Output struct {
-	Staged string // absolute, below Folder.Staging
-	Name   string // clean, below the folder; it may have sub-folders
 }
 
 // Timings say where a task's time went. They are kept to the microsecond.

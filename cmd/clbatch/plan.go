@@ -9,6 +9,7 @@ import (
 	"clbatch/configs"
 	"clbatch/devicepool"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 )
 
 // overrides are the values of --set.
@@ -19,7 +20,7 @@ func (o *overrides) addFlag(cmd *cobra.Command) {
 }
 
 // loadPlan parses and expands a config's own jobs.
-func loadPlan(config *configs.Config, set overrides) (*jobs.Plan, error) {
+func loadPlan(config *configs.Config, set overrides) (*plan.Plan, error) {
 	list, err := loadJobs(config, set)
 	if err != nil {
 		return nil, err
@@ -27,8 +28,8 @@ func loadPlan(config *configs.Config, set overrides) (*jobs.Plan, error) {
 	return planJobs(config, list)
 }
 
-func planJobs(config *configs.Config, list []*jobs.Job) (*jobs.Plan, error) {
-	return jobs.NewPlan(list, jobs.PlanOptions{Results: config.Results, Following: config.Watch.Dir != ""})
+func planJobs(config *configs.Config, list []*jobs.Job) (*plan.Plan, error) {
+	return plan.New(list, plan.Options{Results: config.Results, Following: config.Watch.Dir != ""})
 }
 
 func loadJobs(config *configs.Config, set overrides) ([]*jobs.Job, error) {

@@ -22,7 +22,7 @@ import (
 	"clbatch/internal/insight"
 	"clbatch/internal/logging"
 	"clbatch/internal/service"
-	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/storage"
 )
 
@@ -115,7 +115,7 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 	debug.SetGCPercent(200)
 	// Expanding a large sweep, reading its records and finding the devices each take a while, so
 	// they go side by side.
-	plan := sync.OnceValues(func() (*jobs.Plan, error) { return planJobs(r.config, list) })
+	plan := sync.OnceValues(func() (*plan.Plan, error) { return planJobs(r.config, list) })
 	go plan() //nolint:errcheck // asked again below
 	if err := r.start(); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"clbatch/internal/engine"
 	"clbatch/internal/service"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 )
 
 // overridesNote holds the latest run's --set, which a later retry must use too.
@@ -119,7 +120,7 @@ func (r *run) noteOverrides() {
 
 // steer lets other commands act on a batch. The channel is closed when that has ended, with its retries.
 func (r *run) steer(batch *engine.Batch) (*service.OwnJobs, <-chan struct{}) {
-	own, done := service.Adopt(r.engine, r.log.Logger, batch, r.loader(r.config), func(list []*jobs.Job) (*jobs.Plan, error) {
+	own, done := service.Adopt(r.engine, r.log.Logger, batch, r.loader(r.config), func(list []*jobs.Job) (*plan.Plan, error) {
 		return planJobs(r.config, list)
 	})
 	own.Answer(r.control)

@@ -8,6 +8,7 @@ package wire
 import (
 	"time"
 
+	"clbatch/internal/task"
 	"clbatch/jobs"
 )
 
@@ -61,19 +62,13 @@ type Open struct {
 	Test   bool   // run a known-good kernel first
 }
 
-// TaskID names a task within one run of clbatch.
-type TaskID struct {
-	Job   int64
-	Index int
-}
-
 // Orders are carried out in the order of the fields.
 type Orders struct {
 	Jobs   []Job
 	Tasks  []Task
-	Recall []TaskID // give these back unless their kernels have started
-	Stop   []int64  // give back these jobs' tasks, and leave their loops
-	Forget []int64  // these jobs have ended
+	Recall []task.ID    // give these back unless their kernels have started
+	Stop   []task.JobID // give back these jobs' tasks, and leave their loops
+	Forget []task.JobID // these jobs have ended
 }
 
 // AddTo appends these orders to others.
@@ -87,7 +82,7 @@ func (o *Orders) AddTo(others *Orders) {
 
 // Job is sent once, before its first task.
 type Job struct {
-	ID      int64
+	ID      task.JobID
 	Job     *jobs.Job
 	Folder  string // where its results will be published
 	Staging string // where the worker writes them
@@ -96,18 +91,18 @@ type Job struct {
 
 // Task is one task to run.
 type Task struct {
-	Job      int64
+	Job      task.JobID
 	Task     *jobs.Task
 	Expected time.Duration // 0 if unknown
 	Alone    bool          // it is under suspicion, so it shares no batch and overlaps no other task
 }
 
 // ID names the task.
-func (t Task) ID() TaskID { return TaskID{t.Job, t.Task.Index} }
+func (t Task) ID() task.ID { return task.ID{Job: t.Job, Index: t.Task.Index} }
 
 // Report is what has happened since the last one, to be read in the order of the fields.
 type Report struct {
-	Parked  []TaskID // they wait for a build
+	Parked  []task.ID // they wait for a build
 	Results []Result
 	Fault   *Fault // the worker's last word
 }
@@ -128,12 +123,12 @@ const (
 
 // Result is the end of one task on one worker.
 type Result struct {
-	Task    TaskID
+	Task    task.ID
 	Verdict Verdict
 	Cost    time.Duration // its share of the worker's busy time; 0 unless it ran
 	Error   string
 	Log     string // the compiler's, after a failed build
-	Outputs []Output
+	Outputs []task.Output
 	Phases  [PhaseCount]Span
 	Kernels []KernelTime
 	Uploads int // buffers that were read from files and sent to the device
@@ -149,9 +144,6 @@ func (r *Result) Extent() (start, end int64) {
 	}
 	return start, end
 }
-
-// Output is a written, unsynced file and the name that it is to have in the job's folder.
-type Output struct{ Staged, Name string }
 
 // Phase is one stage of a task.
 type Phase int
@@ -187,18 +179,6 @@ type KernelTime struct {
 // Fault says why the worker cannot go on.
 type Fault struct {
 	Error string
-	Cause Cause
-	Task  *TaskID // the task that is sure to be to blame; for Overdue, any of the batch
+	Cause task.Cause
+	Task  *task.ID // the task that is sure to be to blame; for Overdue, any of the batch
 }
-
-// Cause is the kind of a Fault.
-type Cause uint8
-
-// The causes.
-const (
-	Crashed  Cause = iota
-	TimedOut       // a task has passed its timeout
-	Strayed        // a kernel on the device wrote outside its buffers
-	Spoiled        // data changed at rest, by the fault of a task that may have left
-	Overdue        // one task of a batch holds back the others
-)

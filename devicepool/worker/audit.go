@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 )
 
 // A kernel can write anywhere in the device's memory, and in pinned memory too. So an array has a
@@ -131,8 +131,8 @@ func (a *audit) finish() {
 // stray is a write where none should be.
 type stray struct {
 	error
-	cause wire.Cause // Strayed, or Spoiled if the writer is some other task
-	own   bool       // no task that had the device earlier can have made it
+	cause common.Cause // Crashed, or Spoiled if the writer is some other task
+	own   bool         // no task that had the device earlier can have made it
 }
 
 // judge looks at the answers, once they have been collected.
@@ -143,7 +143,7 @@ func (a *audit) judge() *stray {
 		}
 	}
 	if b := worstDamaged(a.guarded); b != nil {
-		return &stray{b.task.describe(b.damage.describe(b)), wire.Strayed, !b.resident || a.strict}
+		return &stray{b.task.describe(b.damage.describe(b)), common.Crashed, !b.resident || a.strict}
 	}
 	for _, b := range slices.Concat(a.opened, a.shared) {
 		was := b.sums.before
@@ -153,7 +153,7 @@ func (a *audit) judge() *stray {
 		if !b.mayWrite && b.sums.after != was {
 			err := fmt.Errorf("a kernel changed buffer %q (%v), which every kernel takes as const; "+
 				"if it is meant to, remove const from the parameter, and else look for an index far outside another buffer", b.name, b.header)
-			return &stray{b.task.describe(err), wire.Strayed, !b.resident || a.strict}
+			return &stray{b.task.describe(err), common.Crashed, !b.resident || a.strict}
 		}
 	}
 	return nil
@@ -180,7 +180,7 @@ func worstDamaged(buffers []*buffer) *buffer {
 func spoiled(b *buffer) *stray {
 	err := fmt.Errorf("buffer %q changed while none of its task's kernels was running; "+
 		"a kernel writes far outside its own buffers, or the device's memory is faulty", b.name)
-	return &stray{error: b.task.describe(err), cause: wire.Spoiled}
+	return &stray{error: b.task.describe(err), cause: common.Spoiled}
 }
 
 func asStray(err error) *stray {

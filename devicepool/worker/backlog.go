@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 	"clbatch/jobs"
 )
 
@@ -59,15 +60,15 @@ type backlog struct {
 
 	mu       sync.Mutex
 	nonEmpty sync.Cond
-	jobs     map[int64]*job
-	tasks    map[wire.TaskID]*task // all that have not ended
+	jobs     map[common.JobID]*job
+	tasks    map[common.ID]*task // all that have not ended
 	ready    []*task
 	parked   map[*program][]*task
 	idle     *time.Timer
 }
 
 func newBacklog(w *worker) *backlog {
-	b := &backlog{worker: w, jobs: map[int64]*job{}, tasks: map[wire.TaskID]*task{}, parked: map[*program][]*task{}}
+	b := &backlog{worker: w, jobs: map[common.JobID]*job{}, tasks: map[common.ID]*task{}, parked: map[*program][]*task{}}
 	b.nonEmpty.L = &b.mu
 	b.idle = time.AfterFunc(idleRelease, func() {
 		w.memory.drop()

@@ -14,6 +14,7 @@ import (
 	"clbatch/devicepool/wire"
 	"clbatch/internal/cl"
 	"clbatch/internal/fileid"
+	common "clbatch/internal/task"
 	"clbatch/jobs"
 	"clbatch/storage/array"
 )
@@ -300,7 +301,7 @@ func (l *lane) readInputs(t *task, from *jobs.TaskBuffer, b *buffer) error {
 }
 
 // withInput opens an input, and sees that it is the planned file both before and after use.
-func withInput(in jobs.Input, use func(fileid.File) error) error {
+func withInput(in common.Input, use func(fileid.File) error) error {
 	if !in.Produced {
 		in.ID.Outwait()
 	}
@@ -319,7 +320,7 @@ func withInput(in jobs.Input, use func(fileid.File) error) error {
 	return used
 }
 
-func unchanged(in jobs.Input, now fileid.ID, err error) error {
+func unchanged(in common.Input, now fileid.ID, err error) error {
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && now != in.ID) {
 		return fmt.Errorf("%s %w", in.Path, errChanged)
 	}

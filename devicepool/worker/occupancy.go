@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 )
 
 const (
@@ -232,18 +233,18 @@ func (o *occupancy) admit(s *turn) {
 
 // limit is how long a turn may last, and what it is if it lasts longer.
 // A restart is not worth the progress of a loop that has yielded.
-func (o *occupancy) limit(s *turn) (time.Duration, wire.Cause) {
+func (o *occupancy) limit(s *turn) (time.Duration, common.Cause) {
 	t := s.batch[0]
 	overdue := max(minOverdue, 20*time.Duration(len(s.batch))*t.expected)
 	costly := slices.ContainsFunc(o.waiting, func(w *turn) bool { return w.used > overdue })
 	switch {
 	case s.expired:
 	case len(s.batch) > 1 && !costly && (t.job.Timeout == 0 || t.job.Timeout > overdue):
-		return overdue, wire.Overdue
+		return overdue, common.Overdue
 	case t.job.Timeout > 0:
-		return t.job.Timeout, wire.TimedOut
+		return t.job.Timeout, common.TimedOut
 	}
-	return math.MaxInt64, wire.TimedOut
+	return math.MaxInt64, common.TimedOut
 }
 
 func (o *occupancy) nextAlarm() time.Duration {
@@ -274,14 +275,14 @@ func (o *occupancy) ring() {
 }
 
 // overrun describes a turn that has passed its limit.
-func (s *turn) overrun(cause wire.Cause) *wire.Fault {
+func (s *turn) overrun(cause common.Cause) *wire.Fault {
 	t := s.batch[0]
 	err := fmt.Errorf("timed out: still on the device after its timeout of %v; look for an endless loop, or raise timeout", t.job.Timeout)
-	if cause == wire.Overdue {
+	if cause == common.Overdue {
 		err = fmt.Errorf("one of %d tasks that share their copies is far slower than those before, so from now on each goes by itself", len(s.batch))
 	}
 	fault := &wire.Fault{Error: t.describe(err).Error(), Cause: cause}
-	if cause == wire.Overdue || !s.crowded && len(s.batch) == 1 {
+	if cause == common.Overdue || !s.crowded && len(s.batch) == 1 {
 		fault.Task = new(t.id())
 	}
 	return fault

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 	"clbatch/internal/wait"
 	"clbatch/jobs"
 )
@@ -105,7 +106,7 @@ func TestBatchThatIsFarTooSlowIsBrokenUp(t *testing.T) {
 		faults := make(chan wire.Fault, 2)
 		ask(t, newOccupancy(func(f wire.Fault) { faults <- f }), 8, time.Microsecond, 1)
 		time.Sleep(2 * minOverdue)
-		if len(faults) != 1 || (<-faults).Cause != wire.Overdue {
+		if len(faults) != 1 || (<-faults).Cause != common.Overdue {
 			t.Error("there was not one fault for it")
 		}
 	})

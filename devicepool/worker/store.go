@@ -16,6 +16,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
+	common "clbatch/internal/task"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
@@ -30,7 +31,7 @@ var stagedFiles atomic.Int64
 
 // outputs are the files that a task has staged.
 type outputs struct {
-	list      []wire.Output
+	list      []common.Output
 	names     map[string]bool // only once there are snapshots
 	snapshots *errgroup.Group
 	failed    atomic.Bool
@@ -45,7 +46,7 @@ type frozen struct {
 
 // add chooses the temporary file for an output.
 func (o *outputs) add(folder, name string) (string, error) {
-	if o.names[name] || o.names == nil && slices.ContainsFunc(o.list, func(other wire.Output) bool { return other.Name == name }) {
+	if o.names[name] || o.names == nil && slices.ContainsFunc(o.list, func(other common.Output) bool { return other.Name == name }) {
 		return "", writtenTwice(name)
 	}
 	if len(o.list) == maxOutputs {
@@ -55,7 +56,7 @@ func (o *outputs) add(folder, name string) (string, error) {
 		o.names[name] = true
 	}
 	staged := folder + "/" + strconv.FormatInt(stagedFiles.Add(1), 36)
-	o.list = append(o.list, wire.Output{Staged: staged, Name: name})
+	o.list = append(o.list, common.Output{Staged: staged, Name: name})
 	return staged, nil
 }
 
@@ -124,8 +125,8 @@ func (l *lane) store(t *task) error {
 		// The fourth lanes of a padded buffer are 0 when read from the file, but not here.
 		if to.Wanted && !b.reused && !b.header.Pad {
 			if id, err := fileid.Stat(staged); err == nil {
-				published := jobs.Input{Path: filepath.Join(t.job.order.Folder, to.Write), ID: id, Produced: true}
-				l.memory.keep(keyOf(&jobs.TaskBuffer{Header: b.header, Inputs: []jobs.Input{published}}), b.place, b.lastSum())
+				published := common.Input{Path: filepath.Join(t.job.order.Folder, to.Write), ID: id, Produced: true}
+				l.memory.keep(keyOf(&jobs.TaskBuffer{Header: b.header, Inputs: []common.Input{published}}), b.place, b.lastSum())
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 	"clbatch/internal/wait"
 	"clbatch/jobs"
 )
@@ -49,7 +50,7 @@ func (t *task) begin() {
 	t.attempt = attempt{mu: new(sync.Mutex), result: wire.Result{Task: t.id()}}
 }
 
-func (t *task) id() wire.TaskID { return wire.TaskID{Job: t.job.order.ID, Index: t.Index} }
+func (t *task) id() common.ID { return common.ID{Job: t.job.order.ID, Index: t.Index} }
 
 // recall is called with the backlog's lock held.
 func (t *task) recall() {

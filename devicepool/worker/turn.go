@@ -7,6 +7,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/cl"
+	common "clbatch/internal/task"
 )
 
 // takeTurn waits for the device, runs the batch's steps there, and returns its share of the device's
@@ -133,7 +134,7 @@ func (l *lane) endTurn(last func() error) error {
 		return found
 	}
 	if b := worstDamaged(beside); b != nil {
-		return &stray{error: b.task.describe(b.damage.describe(b)), cause: wire.Strayed}
+		return &stray{error: b.task.describe(b.damage.describe(b)), cause: common.Crashed}
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"clbatch/internal/cl"
 	"clbatch/internal/fileid"
-	"clbatch/jobs"
+	common "clbatch/internal/task"
 )
 
 func must(t *testing.T, err error) {
@@ -115,7 +115,7 @@ func TestMappedWriterGivesAnExactFile(t *testing.T) {
 }
 
 func TestInputThatChangesWhileItIsReadIsNoticed(t *testing.T) {
-	in := jobs.Input{Path: filepath.Join(t.TempDir(), "x")}
+	in := common.Input{Path: filepath.Join(t.TempDir(), "x")}
 	must(t, os.WriteFile(in.Path, []byte("old"), 0o666))
 	in.ID, _ = fileid.Stat(in.Path)
 	err := withInput(in, func(fileid.File) error { return os.WriteFile(in.Path, []byte("new"), 0o666) })

@@ -12,7 +12,9 @@ import (
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
 	"clbatch/internal/engine"
+	"clbatch/internal/task"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -47,7 +49,7 @@ type Failure struct {
 type Checker struct {
 	mu      sync.Mutex
 	devices []*device
-	lastJob int64
+	lastJob task.JobID
 }
 
 type device struct {
@@ -63,7 +65,7 @@ type device struct {
 func New() *Checker { return new(Checker) }
 
 // Check rehearses every task of one sweep.
-func (c *Checker) Check(plan *jobs.Plan, sweep *jobs.Sweep) Report {
+func (c *Checker) Check(planned *plan.Plan, sweep *plan.Sweep) Report {
 	report := Report{Job: sweep.Job.Name, Tasks: sweep.Len, Results: sweep.Folder}
 	upstream := slices.Clone(sweep.After)
 	for _, link := range sweep.From {
@@ -71,7 +73,7 @@ func (c *Checker) Check(plan *jobs.Plan, sweep *jobs.Sweep) Report {
 	}
 	slices.Sort(upstream)
 	for _, i := range slices.Compact(upstream) {
-		report.After = append(report.After, plan.Sweeps[i].Job.Name)
+		report.After = append(report.After, planned.Sweeps[i].Job.Name)
 	}
 	c.lastJob++
 	var allowed []*device
@@ -86,7 +88,7 @@ func (c *Checker) Check(plan *jobs.Plan, sweep *jobs.Sweep) Report {
 	for first := 0; first < sweep.Len; first += tasksAtOnce {
 		var tasks []*jobs.Task
 		for i := first; i < min(first+tasksAtOnce, sweep.Len); i++ {
-			if t, err := sweep.Preview(i); errors.Is(err, jobs.ErrUnforeseeable) {
+			if t, err := sweep.Preview(i); errors.Is(err, plan.ErrUnforeseeable) {
 				report.Unchecked++
 			} else if err != nil {
 				report.fail(sweep.Name(i), err.Error())

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/jobs"
 )
 
@@ -18,7 +18,7 @@ const maxOutputs = 1_000_000 // of one task, as in a worker
 // names of its own choice.
 type arrivals struct {
 	mayWrite func(name string) bool
-	list     []wire.Output
+	list     []task.Output
 	names    map[string]bool
 	open     bool  // the last of list has more to come
 	size     int64 // of that
@@ -75,7 +75,7 @@ func (a *arrivals) begin(e *errand, name, staged string) error {
 	if a.names[name] || len(a.list) == maxOutputs {
 		return fmt.Errorf("it sent %.300q twice, or too many files", name)
 	}
-	a.list = append(a.list, wire.Output{Staged: filepath.Join(e.job.Staging, staged), Name: name})
+	a.list = append(a.list, task.Output{Staged: filepath.Join(e.job.Staging, staged), Name: name})
 	a.names[name], a.size = true, 0
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/scheduler"
 )
 
@@ -65,7 +66,7 @@ func (l *loan) attach(id string, worker devicepool.Worker, n note) {
 	l.lastWorker++
 	w := &lent{
 		Worker: worker, number: l.lastWorker, staging: filepath.Join(l.folder, fmt.Sprint("staging-", l.lastWorker)),
-		places: map[int64]*place{}, tasks: map[wire.TaskID]*placed{},
+		places: map[task.JobID]*place{}, tasks: map[task.ID]*placed{},
 	}
 	l.workers[w.number], l.devices[id] = w, w
 	l.later(func() { l.note(w, n) })
@@ -196,7 +197,7 @@ func (l *loan) sendResult(w *lent, t *placed, result wire.Result, err error) {
 	l.note(w, note{Ended: &result})
 }
 
-func (l *loan) sendFile(w *lent, t *placed, output wire.Output, blank outputPiece) (size int64, err error) {
+func (l *loan) sendFile(w *lent, t *placed, output task.Output, blank outputPiece) (size int64, err error) {
 	file, id, err := fileid.Open(output.Staged)
 	if err != nil {
 		return 0, err

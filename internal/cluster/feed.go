@@ -12,6 +12,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/jobs"
 )
 
@@ -115,7 +116,7 @@ func (m *member) take(w *remote, o, onward *orders) {
 // admit finds room in the cache for a task's files. It reports false if the task has to wait for that.
 func (m *member) admit(e *errand) bool {
 	inputs := inputsOf(e.Task.Task)
-	travelling := slices.DeleteFunc(slices.Clone(inputs), func(in *jobs.Input) bool { return m.isShared(in.Path) })
+	travelling := slices.DeleteFunc(slices.Clone(inputs), func(in *task.Input) bool { return m.isShared(in.Path) })
 	all, more := m.cache.measure(travelling)
 	if all > m.cache.limit {
 		m.turnBack(e, wire.Refused, fmt.Errorf("its inputs take %s, and the cache of agent %s holds %s; raise its --cache, or use cluster.shared",
@@ -140,7 +141,7 @@ func (m *member) admit(e *errand) bool {
 }
 
 // isReadByOthers is true of an input whose journey says nothing of what the next task will cost.
-func isReadByOthers(t *jobs.Task, in *jobs.Input) bool {
+func isReadByOthers(t *jobs.Task, in *task.Input) bool {
 	return slices.ContainsFunc(t.Buffers, func(b jobs.TaskBuffer) bool {
 		return b.Shared && len(b.Inputs) == 1 && b.Inputs[0].Path == in.Path
 	})

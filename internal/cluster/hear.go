@@ -9,6 +9,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/scheduler"
 )
 
@@ -100,7 +101,7 @@ func (m *member) accept(n note, gathered reports) error {
 	return nil
 }
 
-func (w *remote) given(id wire.TaskID) (*errand, error) {
+func (w *remote) given(id task.ID) (*errand, error) {
 	if e := w.errands[id]; e != nil && e.sent {
 		return e, nil
 	}
@@ -112,7 +113,7 @@ func (m *member) acceptWorker(n note) error {
 		return fmt.Errorf("it has had a worker %d before", n.Worker)
 	}
 	m.lastWorker = n.Worker
-	w := &remote{member: m, number: n.Worker, jobs: map[int64]*wire.Job{}, errands: map[wire.TaskID]*errand{}}
+	w := &remote{member: m, number: n.Worker, jobs: map[task.JobID]*wire.Job{}, errands: map[task.ID]*errand{}}
 	if n.Added == nil {
 		before := m.workers[n.Replaces]
 		if before == nil || !before.lost {
@@ -139,7 +140,7 @@ func (m *member) acceptWorker(n note) error {
 }
 
 func (m *member) acceptLoss(w *remote, l *lost, gathered reports) error {
-	if l.Cause > scheduler.Overdue {
+	if l.Cause > task.Overdue {
 		return fmt.Errorf("%d is no cause of a loss", l.Cause)
 	}
 	m.tell(gathered)

@@ -4,7 +4,7 @@ import (
 	"container/list"
 
 	"clbatch/internal/fileid"
-	"clbatch/jobs"
+	"clbatch/internal/task"
 )
 
 // maxIdleFiles bounds the coordinator's memory where files are tiny.
@@ -48,7 +48,7 @@ type ledger struct {
 	drops   []fileNumber // that the agent has yet to be told of
 }
 
-func (l *ledger) find(in *jobs.Input) *entry {
+func (l *ledger) find(in *task.Input) *entry {
 	v := version{in.Path, in.ID}
 	if made := l.entries[v.asMade()]; made != nil && in.Produced {
 		return made
@@ -57,7 +57,7 @@ func (l *ledger) find(in *jobs.Input) *entry {
 }
 
 // measure gives the room that inputs take in all, and how much of that no task holds yet.
-func (l *ledger) measure(inputs []*jobs.Input) (all, more int64) {
+func (l *ledger) measure(inputs []*task.Input) (all, more int64) {
 	seen := map[version]bool{}
 	for _, in := range inputs {
 		if v := (version{in.Path, in.ID}); !seen[v] {
@@ -73,7 +73,7 @@ func (l *ledger) measure(inputs []*jobs.Input) (all, more int64) {
 
 // hold keeps an input in the cache until release. If it is not there yet, it is queued to be sent.
 // Call trim after holding all of a task's inputs.
-func (l *ledger) hold(in *jobs.Input) (e *entry, isNew bool) {
+func (l *ledger) hold(in *task.Input) (e *entry, isNew bool) {
 	if e = l.find(in); e == nil {
 		l.last++
 		e, isNew = l.add(version{in.Path, in.ID}, l.last), true

@@ -13,6 +13,7 @@ import (
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/jobs"
 )
 
@@ -38,8 +39,8 @@ type lent struct {
 	devicepool.Worker
 	number  workerNumber
 	staging string
-	places  map[int64]*place
-	tasks   map[wire.TaskID]*placed
+	places  map[task.JobID]*place
+	tasks   map[task.ID]*placed
 }
 
 // place is where a job's outputs go on this machine.
@@ -156,14 +157,14 @@ func (l *loan) pass(w *lent, o *orders) {
 }
 
 // refusal leaves a task to the other machines.
-func (l *loan) refusal(id wire.TaskID, err error) wire.Result {
+func (l *loan) refusal(id task.ID, err error) wire.Result {
 	return wire.Result{Task: id, Verdict: wire.Refused, Error: fmt.Sprintf("agent %s: %v", l.name, err)}
 }
 
 func (l *loan) placeJob(w *lent, job wire.Job) *place {
 	p := &place{Job: job, shared: job.Staging != ""}
 	if !p.shared {
-		p.Folder, p.Staging = filepath.Join(l.folder, "job-"+strconv.FormatInt(job.ID, 10)), w.staging
+		p.Folder, p.Staging = filepath.Join(l.folder, "job-"+strconv.FormatInt(int64(job.ID), 10)), w.staging
 		p.err = os.MkdirAll(p.Staging, 0o700)
 		return p
 	}
@@ -188,14 +189,14 @@ func (l *loan) placeTask(t *placed, numbers []fileNumber) error {
 		}
 		t.renames = append(t.renames, file.path, in.Path)
 		// As Produced, it is read without first waiting to see whether someone is still writing it.
-		*in = jobs.Input{Path: file.path, ID: file.id, Produced: true}
+		*in = task.Input{Path: file.path, ID: file.id, Produced: true}
 	}
 	return t.place.err
 }
 
 // identifyShared gives an input the inode and ctime that it has on this machine. Opening it, unlike
 // a stat, makes NFS ask the server.
-func identifyShared(in *jobs.Input) error {
+func identifyShared(in *task.Input) error {
 	file, id, err := fileid.Open(in.Path)
 	if err != nil {
 		return err
@@ -210,7 +211,7 @@ func identifyShared(in *jobs.Input) error {
 
 // keep moves an output to where its worker expects the next job to read it, so that the copy on the
 // device counts too. It returns 0 if it could not.
-func (l *loan) keep(t *placed, output wire.Output) fileNumber {
+func (l *loan) keep(t *placed, output task.Output) fileNumber {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	path := filepath.Join(t.place.Folder, output.Name)

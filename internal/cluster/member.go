@@ -8,6 +8,7 @@ import (
 
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
+	"clbatch/internal/task"
 )
 
 // member is one life of an agent, as the coordinator sees it. One goroutine feeds it orders and
@@ -40,8 +41,8 @@ type remote struct {
 	number  workerNumber
 	device  string
 	lost    bool
-	jobs    map[int64]*wire.Job
-	errands map[wire.TaskID]*errand
+	jobs    map[task.JobID]*wire.Job
+	errands map[task.ID]*errand
 }
 
 // errand is a task in a remote worker's charge.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"clbatch/devicepool/wire"
+	"clbatch/internal/task"
 	kit "clbatch/internal/testkit"
 )
 
@@ -49,7 +50,7 @@ func (m *mock) take() []wire.Task {
 }
 
 // finish sends pieces for a task, and says that it went well.
-func (m *mock) finish(task wire.TaskID, pieces ...outputPiece) {
+func (m *mock) finish(task task.ID, pieces ...outputPiece) {
 	var notes []note
 	for _, piece := range pieces {
 		piece.Task = task
@@ -149,19 +150,19 @@ func TestAgentCannotHaveOtherFilesPublishedFromASharedFolder(t *testing.T) {
 }
 
 func TestAgentThatBreaksTheProtocolIsSentAway(t *testing.T) {
-	for name, misbehave := range map[string]func(*rig, *mock, wire.TaskID){
-		"names its own paths": func(r *rig, m *mock, task wire.TaskID) {
-			m.say(note{Ended: &wire.Result{Task: task, Outputs: []wire.Output{{Staged: r.Path("nap.cl"), Name: "0.npy"}}}})
+	for name, misbehave := range map[string]func(*rig, *mock, task.ID){
+		"names its own paths": func(r *rig, m *mock, id task.ID) {
+			m.say(note{Ended: &wire.Result{Task: id, Outputs: []task.Output{{Staged: r.Path("nap.cl"), Name: "0.npy"}}}})
 		},
-		"ends a task that it was not given": func(_ *rig, m *mock, task wire.TaskID) {
-			m.finish(wire.TaskID{Job: task.Job, Index: 1}, whole("1.npy"))
+		"ends a task that it was not given": func(_ *rig, m *mock, id task.ID) {
+			m.finish(task.ID{Job: id.Job, Index: 1}, whole("1.npy"))
 		},
-		"ends a task twice": func(_ *rig, m *mock, task wire.TaskID) {
-			m.say(note{Ended: &wire.Result{Task: task, Verdict: wire.Returned}},
-				note{Piece: &outputPiece{Task: task, Name: "0.npy", Data: []byte("forged"), Last: true}},
-				note{Ended: &wire.Result{Task: task}})
+		"ends a task twice": func(_ *rig, m *mock, id task.ID) {
+			m.say(note{Ended: &wire.Result{Task: id, Verdict: wire.Returned}},
+				note{Piece: &outputPiece{Task: id, Name: "0.npy", Data: []byte("forged"), Last: true}},
+				note{Ended: &wire.Result{Task: id}})
 		},
-		"sends nonsense": func(_ *rig, m *mock, _ wire.TaskID) { _ = m.link.sendFrame([]byte("\x03abc")) },
+		"sends nonsense": func(_ *rig, m *mock, _ task.ID) { _ = m.link.sendFrame([]byte("\x03abc")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRig(t)

@@ -10,8 +10,8 @@ import (
 
 	"clbatch/configs"
 	"clbatch/devicepool/wire"
+	"clbatch/internal/task"
 	"clbatch/jobs"
-	"clbatch/scheduler"
 )
 
 // protocol changes whenever a delivery or a dispatch changes its form or meaning, jobs included:
@@ -75,7 +75,7 @@ type note struct {
 	Worker   workerNumber
 	Added    *added
 	Replaces workerNumber // a lost worker, whose device is up again
-	Parked   []wire.TaskID
+	Parked   []task.ID
 	Piece    *outputPiece
 	Ended    *wire.Result // without Outputs
 	Lost     *lost
@@ -90,7 +90,7 @@ type added struct {
 
 // outputPiece is part of an output. A task's pieces come in order, just before it has Ended.
 type outputPiece struct {
-	Task   wire.TaskID
+	Task   task.ID
 	Name   string
 	Data   []byte
 	Last   bool
@@ -99,13 +99,13 @@ type outputPiece struct {
 }
 
 type lost struct {
-	Cause scheduler.Cause
+	Cause task.Cause
 	Error string
-	Task  *scheduler.TaskID
+	Task  *task.ID
 }
 
 // inputsOf lists the files that a task reads.
-func inputsOf(t *jobs.Task) (inputs []*jobs.Input) {
+func inputsOf(t *jobs.Task) (inputs []*task.Input) {
 	for _, b := range t.Buffers {
 		for i := range b.Inputs {
 			inputs = append(inputs, &b.Inputs[i])

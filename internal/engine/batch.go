@@ -9,7 +9,9 @@ import (
 
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -20,7 +22,7 @@ const maxFailures = 10_000
 // Batch is one plan in the engine's hands: a config's jobs, or one submission.
 type Batch struct {
 	Name  string // of the submission; empty for the config's own jobs
-	Plan  *jobs.Plan
+	Plan  *plan.Plan
 	Force bool // ignore earlier results
 
 	Earlier    map[string]Setbacks // by job, from the Results of a batch of the same jobs
@@ -69,8 +71,8 @@ func (s Summary) Whole() bool { return s.Failed+s.Blocked+s.Cancelled+len(s.Fail
 
 // job is one job of a batch.
 type job struct {
-	*jobs.Sweep
-	id        scheduler.JobID
+	*plan.Sweep
+	id        common.JobID
 	batch     *Batch
 	folder    *storage.Folder
 	tasks     map[int]*task // prepared and not ended
@@ -84,7 +86,7 @@ type job struct {
 // task is a task that has to run.
 type task struct {
 	*jobs.Task
-	key    storage.Key
+	key    common.Key
 	each   []byte // as JSON
 	reason storage.Reason
 	result *wire.Result

@@ -6,6 +6,7 @@ import (
 
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -14,13 +15,13 @@ import (
 type device struct {
 	wire.Device
 	worker devicepool.Worker
-	knows  map[scheduler.JobID]bool // jobs that its worker has been sent
-	orders *wire.Orders             // of this turn of the loop
+	knows  map[common.JobID]bool // jobs that its worker has been sent
+	orders *wire.Orders          // of this turn of the loop
 }
 
 func (d *device) attach(w devicepool.Worker) {
 	d.worker, d.orders = w, nil
-	d.knows = map[scheduler.JobID]bool{}
+	d.knows = map[common.JobID]bool{}
 }
 
 func (d *device) pending() *wire.Orders {
@@ -106,15 +107,15 @@ func (e *Engine) Reported(id string, r *wire.Report) {
 	}
 	e.onDevice(id, func(d *device) {
 		for _, parked := range r.Parked {
-			e.scheduler.Parked(taskID(parked))
+			e.scheduler.Parked(parked)
 		}
 		var staged []storage.Result
 		for i := range r.Results {
 			result := &r.Results[i]
 			if result.Cost > 0 {
-				e.scheduler.Left(taskID(result.Task), result.Cost)
+				e.scheduler.Left(result.Task, result.Cost)
 			}
-			j := e.jobs[scheduler.JobID(result.Task.Job)]
+			j := e.jobs[result.Task.Job]
 			if j == nil || j.tasks[result.Task.Index] == nil {
 				continue
 			}
@@ -132,7 +133,7 @@ func (e *Engine) Reported(id string, r *wire.Report) {
 }
 
 func (e *Engine) notStaged(r *wire.Result) {
-	id, err := taskID(r.Task), &workerError{r.Error, r.Log}
+	id, err := r.Task, &workerError{r.Error, r.Log}
 	switch r.Verdict {
 	case wire.Returned:
 		e.scheduler.Returned(id)
@@ -154,14 +155,10 @@ type publishing struct {
 }
 
 func toPublish(j *job, t *task, d *device) storage.Result {
-	outputs := make([]storage.Output, len(t.result.Outputs))
-	for i, o := range t.result.Outputs {
-		outputs[i] = storage.Output(o)
-	}
 	phases := &t.result.Phases
 	start, end := t.result.Extent()
 	return storage.Result{
-		Folder: j.folder, Task: t.Name, Key: t.key, Each: t.each, Outputs: outputs,
+		Folder: j.folder, Task: t.Name, Key: t.key, Each: t.each, Outputs: t.result.Outputs,
 		Device: d.ID, Driver: d.Driver, Tag: publishing{j, t},
 		Timings: storage.Timings{
 			Read: phases[wire.Read].Busy, Upload: phases[wire.Upload].Busy, Kernel: phases[wire.Kernel].Busy,
@@ -172,10 +169,10 @@ func toPublish(j *job, t *task, d *device) storage.Result {
 
 // afterPublishing runs on the store's goroutine. Only now may a task be called done.
 func (e *Engine) afterPublishing(results []storage.Result, errs []error) {
-	ids := make([]scheduler.TaskID, len(results))
+	ids := make([]common.ID, len(results))
 	for i, result := range results {
 		p := result.Tag.(publishing)
-		ids[i] = scheduler.TaskID{Job: p.job.id, Index: p.task.Index}
+		ids[i] = common.ID{Job: p.job.id, Index: p.task.Index}
 		for _, b := range p.task.Buffers {
 			if b.Wanted {
 				e.published.add(filepath.Join(p.job.Folder, b.Write))

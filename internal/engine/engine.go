@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	common "clbatch/internal/task"
 	"clbatch/jobs"
 	"clbatch/scheduler"
 	"clbatch/storage"
@@ -34,8 +35,8 @@ type Engine struct {
 	published *publishedFiles
 
 	scheduler *scheduler.Scheduler
-	lastJob   scheduler.JobID
-	jobs      map[scheduler.JobID]*job
+	lastJob   common.JobID
+	jobs      map[common.JobID]*job
 	batches   []*Batch
 	devices   map[string]*device
 	paused    map[string]bool // also while such a device is away
@@ -52,7 +53,7 @@ func Start(o Options) *Engine {
 	e := &Engine{
 		Options: o, inbox: make(chan func(), 1024), stopped: make(chan struct{}),
 		preparers: make(chan struct{}, runtime.NumCPU()+2), published: newPublishedFiles(),
-		jobs: map[scheduler.JobID]*job{}, devices: map[string]*device{}, paused: map[string]bool{}, learned: time.Now(),
+		jobs: map[common.JobID]*job{}, devices: map[string]*device{}, paused: map[string]bool{}, learned: time.Now(),
 	}
 	e.scheduler = scheduler.New(runner{e}, o.Patient)
 	var timings []scheduler.Timing

@@ -5,6 +5,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -21,7 +22,7 @@ type Observer interface {
 // TaskEvent is the end of one task. It is valid only during the call.
 type TaskEvent struct {
 	Batch *Batch
-	Sweep *jobs.Sweep
+	Sweep *plan.Sweep
 	Index int
 	scheduler.Outcome
 	Task   *jobs.Task     // nil unless it was ready to run

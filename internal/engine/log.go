@@ -6,7 +6,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"clbatch/devicepool/wire"
-	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -66,7 +66,7 @@ func (l Logger) BatchEnded(b *Batch, s Summary) {
 	subject := "the run"
 	if b.Name != "" {
 		subject = b.Name
-	} else if i := slices.IndexFunc(b.Plan.Sweeps, func(s *jobs.Sweep) bool { return s.Follows }); i >= 0 {
+	} else if i := slices.IndexFunc(b.Plan.Sweeps, func(s *plan.Sweep) bool { return s.Follows }); i >= 0 {
 		subject = "a pass of " + b.Plan.Sweeps[i].Job.Name
 	}
 	inBatch(l.Log.Info(), b).Str("event", "finished").

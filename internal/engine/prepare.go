@@ -7,6 +7,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
+	common "clbatch/internal/task"
 	"clbatch/jobs"
 	"clbatch/scheduler"
 	"clbatch/storage"
@@ -56,7 +57,7 @@ func (j *job) check(indices []int) []prepared {
 	for i, index := range indices {
 		planned, key, err := j.Identify(index)
 		if answers[i] = (prepared{index: index, err: err}); err == nil {
-			t := &task{Task: planned, key: storage.Key(key), each: jobs.AppendEachJSON(nil, planned.Each)}
+			t := &task{Task: planned, key: key, each: jobs.AppendEachJSON(nil, planned.Each)}
 			answers[i].task, queries[i] = t, storage.Query{Task: t.Name, Key: t.key, Each: t.each}
 			queries[i].ReadsAsIn = func(revision int) bool { return j.ReadsAsIn(revision, planned) }
 			asked = append(asked, &queries[i])
@@ -105,7 +106,7 @@ func NeedOf(j *jobs.Job, t *jobs.Task) scheduler.Need {
 
 func (e *Engine) acceptPrepared(j *job, answers []prepared) {
 	for _, a := range answers {
-		id := scheduler.TaskID{Job: j.id, Index: a.index}
+		id := common.ID{Job: j.id, Index: a.index}
 		switch {
 		case j.ended:
 		case a.err != nil && j.repeats(j.Name(a.index), a.err):

@@ -4,19 +4,14 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
+	common "clbatch/internal/task"
 	"clbatch/scheduler"
 )
 
 // runner carries out the scheduler's decisions. It runs on the loop.
 type runner struct{ *Engine }
 
-func wireID(id scheduler.TaskID) wire.TaskID { return wire.TaskID{Job: int64(id.Job), Index: id.Index} }
-
-func taskID(id wire.TaskID) scheduler.TaskID {
-	return scheduler.TaskID{Job: scheduler.JobID(id.Job), Index: id.Index}
-}
-
-func (r runner) Prepare(id scheduler.JobID, tasks []int) {
+func (r runner) Prepare(id common.JobID, tasks []int) {
 	j := r.jobs[id]
 	before, answered := j.answered, make(chan struct{})
 	j.answered = answered
@@ -26,29 +21,29 @@ func (r runner) Prepare(id scheduler.JobID, tasks []int) {
 	}()
 }
 
-func (r runner) Start(device string, id scheduler.TaskID, expected time.Duration, alone bool) {
+func (r runner) Start(device string, id common.ID, expected time.Duration, alone bool) {
 	d, j := r.devices[device], r.jobs[id.Job]
 	orders := d.pending()
 	if !d.knows[j.id] {
 		d.knows[j.id] = true
-		orders.Jobs = append(orders.Jobs, wire.Job{ID: int64(j.id), Job: j.Job, Folder: j.Folder, Staging: j.folder.Staging()})
+		orders.Jobs = append(orders.Jobs, wire.Job{ID: j.id, Job: j.Job, Folder: j.Folder, Staging: j.folder.Staging()})
 	}
-	orders.Tasks = append(orders.Tasks, wire.Task{Job: int64(j.id), Task: j.tasks[id.Index].Task, Expected: expected, Alone: alone})
+	orders.Tasks = append(orders.Tasks, wire.Task{Job: j.id, Task: j.tasks[id.Index].Task, Expected: expected, Alone: alone})
 }
 
-func (r runner) Recall(device string, id scheduler.TaskID) {
+func (r runner) Recall(device string, id common.ID) {
 	orders := r.devices[device].pending()
-	orders.Recall = append(orders.Recall, wireID(id))
+	orders.Recall = append(orders.Recall, id)
 }
 
-func (r runner) Stop(device string, id scheduler.JobID) {
+func (r runner) Stop(device string, id common.JobID) {
 	orders := r.devices[device].pending()
-	orders.Stop = append(orders.Stop, int64(id))
+	orders.Stop = append(orders.Stop, id)
 }
 
 func (r runner) Restart(device string) { r.devices[device].worker.Kill() }
 
-func (r runner) Ended(id scheduler.TaskID, o scheduler.Outcome) {
+func (r runner) Ended(id common.ID, o scheduler.Outcome) {
 	j := r.jobs[id.Job]
 	event := TaskEvent{Batch: j.batch, Sweep: j.Sweep, Index: id.Index, Outcome: o}
 	t := j.tasks[id.Index]
@@ -70,7 +65,7 @@ func (r runner) Ended(id scheduler.TaskID, o scheduler.Outcome) {
 	}
 }
 
-func (r runner) JobEnded(id scheduler.JobID) {
+func (r runner) JobEnded(id common.JobID) {
 	j := r.jobs[id]
 	j.ended, j.tasks = true, nil
 	delete(r.jobs, id)
@@ -78,7 +73,7 @@ func (r runner) JobEnded(id scheduler.JobID) {
 		if d.knows[id] {
 			delete(d.knows, id)
 			orders := d.pending()
-			orders.Forget = append(orders.Forget, int64(id))
+			orders.Forget = append(orders.Forget, id)
 		}
 	}
 	complete := j.counts[scheduler.Cancelled] == 0
@@ -98,7 +93,7 @@ func (r runner) JobEnded(id scheduler.JobID) {
 	}()
 }
 
-func (r runner) Warn(id scheduler.JobID, task int, event, message string) {
+func (r runner) Warn(id common.JobID, task int, event, message string) {
 	j := r.jobs[id]
 	line, subject := inBatch(r.Log.Warn(), j.batch).Str("event", event).Str("job", j.Job.Name), j.Job.Name
 	if task >= 0 {

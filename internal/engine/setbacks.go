@@ -1,8 +1,8 @@
 package engine
 
 import (
+	common "clbatch/internal/task"
 	"clbatch/scheduler"
-	"clbatch/storage"
 )
 
 // maxSetbacks bounds what is remembered of one job.
@@ -13,7 +13,7 @@ const maxSetbacks = 200_000
 type Setbacks map[string]setback
 
 type setback struct {
-	key storage.Key // zero unless it was ready to run
+	key common.Key // zero unless it was ready to run
 	err error
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/engine"
-	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -34,7 +34,7 @@ type Recorder struct {
 	tasks, endings Counts
 	own            []*tally               // the config's jobs, each from its latest batch
 	submissions    map[string]*submission // until they have ended and are saved
-	tallies        map[*jobs.Sweep]*tally // of the running batches
+	tallies        map[*plan.Sweep]*tally // of the running batches
 	counted        Submissions
 	devices        map[string]*Device
 	sampler        sampler
@@ -56,7 +56,7 @@ func NewRecorder(journal Journal) *Recorder {
 // renewMaps gives back the memory of a burst of submissions, which an emptied map would keep.
 func (r *Recorder) renewMaps() {
 	if len(r.submissions)+len(r.tallies) == 0 {
-		r.submissions, r.tallies = map[string]*submission{}, map[*jobs.Sweep]*tally{}
+		r.submissions, r.tallies = map[string]*submission{}, map[*plan.Sweep]*tally{}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"clbatch/devicepool/wire"
 	"clbatch/internal/engine"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -38,9 +39,9 @@ each = { i = { range = [0, %d] }, tile = [1, 2, 4, 8] }
 buffers.out = { type = "i32", shape = [1] }
 step = [{ kernel = "k", global = 1 }]`, tasks/4), jobs.Options{})
 	must(tb, err)
-	plan, err := jobs.NewPlan(list, jobs.PlanOptions{Results: filepath.Join(folder, "results")})
+	planned, err := plan.New(list, plan.Options{Results: filepath.Join(folder, "results")})
 	must(tb, err)
-	r := &rig{Recorder: NewRecorder(store), tb: tb, batch: &engine.Batch{Plan: plan}}
+	r := &rig{Recorder: NewRecorder(store), tb: tb, batch: &engine.Batch{Plan: planned}}
 	tb.Cleanup(func() {
 		r.Close()
 		must(tb, store.Close())
@@ -48,7 +49,7 @@ step = [{ kernel = "k", global = 1 }]`, tasks/4), jobs.Options{})
 	r.DeviceAdded(wire.Device{ID: "gpu", Name: "model"})
 	r.BatchStarted(r.batch)
 	r.event = engine.TaskEvent{
-		Batch: r.batch, Sweep: plan.Sweeps[0], Outcome: scheduler.Outcome{State: scheduler.Done, Device: "gpu"},
+		Batch: r.batch, Sweep: planned.Sweeps[0], Outcome: scheduler.Outcome{State: scheduler.Done, Device: "gpu"},
 		Task: &jobs.Task{Name: "job[i=123456,tile=4]"}, Reason: storage.New,
 		Result: &wire.Result{Kernels: []wire.KernelTime{{Name: "k", Launches: 1, Timed: 1, Total: time.Microsecond}}},
 	}

@@ -9,6 +9,7 @@ import (
 	"clbatch/devicepool/wire"
 	"clbatch/internal/engine"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -30,7 +31,7 @@ type tally struct {
 	began, ended time.Time // its first task and its latest
 	older, newer mark      // at least rateWindow apart, once the job has run that long
 
-	columns     []jobs.Column // for Job.Each
+	columns     []plan.Column // for Job.Each
 	kernelAt    map[kernelKey]int
 	lastKernels []wire.KernelTime
 	kernelNames string // of lastKernels
@@ -48,7 +49,7 @@ type kernelKey struct {
 	variant      int
 }
 
-func newTally(b *engine.Batch, sweep *jobs.Sweep, now time.Time) *tally {
+func newTally(b *engine.Batch, sweep *plan.Sweep, now time.Time) *tally {
 	t := &tally{batch: b, source: sweep.Job, columns: variantColumns(sweep)}
 	t.Job = Job{Name: sweep.Job.Name, Submission: b.Name, Folder: sweep.Folder, Total: sweep.Len, Submitted: now}
 	t.fullName = t.FullName()
@@ -68,9 +69,9 @@ func (t *tally) carryOn(earlier *tally) {
 
 // variantColumns chooses the each names by which kernel times are kept apart: as many as fit, the
 // shortest first. Files are data, and not variants.
-func variantColumns(sweep *jobs.Sweep) []jobs.Column {
-	columns := slices.DeleteFunc(sweep.Columns(), func(c jobs.Column) bool { return c.Files || c.Len < 2 })
-	slices.SortStableFunc(columns, func(a, b jobs.Column) int { return cmp.Compare(a.Len, b.Len) })
+func variantColumns(sweep *plan.Sweep) []plan.Column {
+	columns := slices.DeleteFunc(sweep.Columns(), func(c plan.Column) bool { return c.Files || c.Len < 2 })
+	slices.SortStableFunc(columns, func(a, b plan.Column) int { return cmp.Compare(a.Len, b.Len) })
 	variants := 1
 	for i, c := range columns {
 		if variants *= c.Len; variants > maxVariants {

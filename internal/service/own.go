@@ -13,6 +13,7 @@ import (
 	"clbatch/internal/engine"
 	"clbatch/internal/wait"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -60,7 +61,7 @@ func newOwnJobs(running context.Context, e *engine.Engine, log zerolog.Logger) *
 
 // Adopt takes over a plain run's batch, so that its jobs can be cancelled and retried. plan expands
 // the jobs of a further pass. The channel is closed when the last pass has ended.
-func Adopt(e *engine.Engine, log zerolog.Logger, batch *engine.Batch, load Load, plan func([]*jobs.Job) (*jobs.Plan, error)) (*OwnJobs, <-chan struct{}) {
+func Adopt(e *engine.Engine, log zerolog.Logger, batch *engine.Batch, load Load, plan func([]*jobs.Job) (*plan.Plan, error)) (*OwnJobs, <-chan struct{}) {
 	o := newOwnJobs(context.Background(), e, log)
 	f := &family{wake: func() {}, done: make(chan struct{})}
 	for _, sweep := range batch.Plan.Sweeps {

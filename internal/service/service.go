@@ -19,7 +19,7 @@ import (
 	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/internal/wait"
-	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -113,7 +113,7 @@ func (s *Service) Configure(config *configs.Config, load Load) error {
 	if err != nil {
 		return err
 	}
-	plan, err := jobs.NewPlan(list, jobs.PlanOptions{Results: config.Results, Following: true})
+	planned, err := plan.New(list, plan.Options{Results: config.Results, Following: true})
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (s *Service) Configure(config *configs.Config, load Load) error {
 		}
 	}
 	s.config.Store(config)
-	s.own.cancelOutdated(plan)
+	s.own.cancelOutdated(planned)
 	s.own.stand(s.taking, list, load, standing{config, s.watcher, s.Witness, s.Once, s.Force})
 	s.Force = false
 	s.scanner.Wake()

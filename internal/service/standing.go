@@ -12,6 +12,7 @@ import (
 	"clbatch/internal/inbox"
 	"clbatch/internal/wait"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 )
 
 // standing is how a service runs its config's own jobs.
@@ -23,7 +24,7 @@ type standing struct {
 }
 
 // cancelOutdated stops the running jobs that a new plan has changed or left out.
-func (o *OwnJobs) cancelOutdated(plan *jobs.Plan) {
+func (o *OwnJobs) cancelOutdated(planned *plan.Plan) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, f := range o.families {
@@ -31,7 +32,7 @@ func (o *OwnJobs) cancelOutdated(plan *jobs.Plan) {
 			continue
 		}
 		for _, old := range f.batch.Plan.Sweeps {
-			if name := old.Job.Name; !slices.ContainsFunc(plan.Sweeps, old.RunsLike) && f.batch.Cancel(name) {
+			if name := old.Job.Name; !slices.ContainsFunc(planned.Sweeps, old.RunsLike) && f.batch.Cancel(name) {
 				o.log.Info().Str("event", "job_cancelled").Str("job", name).Msgf("stopped %s, which has been changed or removed", name)
 			}
 		}
@@ -99,7 +100,7 @@ func (o *OwnJobs) keep(ctx context.Context, f *family, settler *inbox.Settler, h
 		var found survey
 		settler.Survey(watch.Settle, func() { found = surveyOwn(how.config, list, settler) })
 		if found.err == nil {
-			follows = slices.ContainsFunc(found.plan.Sweeps, func(s *jobs.Sweep) bool { return s.Follows })
+			follows = slices.ContainsFunc(found.plan.Sweeps, func(s *plan.Sweep) bool { return s.Follows })
 			o.mu.Lock()
 			f.follows = follows
 			o.mu.Unlock()
@@ -134,7 +135,7 @@ func (o *OwnJobs) keep(ctx context.Context, f *family, settler *inbox.Settler, h
 
 func surveyOwn(config *configs.Config, list []*jobs.Job, settler *inbox.Settler) (s survey) {
 	ready := func(path string) bool { return settler.Check(path) == nil }
-	if s.expand(list, jobs.PlanOptions{Results: config.Results, Following: true, Ready: ready}, settler.Check); s.err != nil {
+	if s.expand(list, plan.Options{Results: config.Results, Following: true, Ready: ready}, settler.Check); s.err != nil {
 		return s
 	}
 	for _, sweep := range s.plan.Sweeps {

@@ -13,11 +13,12 @@ import (
 	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/jobs"
+	"clbatch/jobs/plan"
 )
 
 // survey is one look at some jobs and the files that they need.
 type survey struct {
-	plan      *jobs.Plan
+	plan      *plan.Plan
 	err       error            // why there is no plan
 	awaited   error            // about the first file that is missing or unsettled
 	unsettled map[string]error // of the inputs
@@ -61,7 +62,7 @@ func surveyDrop(config *configs.Config, path, name string, text []byte, check fu
 		}
 	}
 	if s.err == nil {
-		s.expand(list, jobs.PlanOptions{Results: filepath.Join(config.Results, name), Following: true}, check)
+		s.expand(list, plan.Options{Results: filepath.Join(config.Results, name), Following: true}, check)
 	}
 	for i := 0; s.err == nil && i < len(s.plan.Sweeps); i++ {
 		if sweep := s.plan.Sweeps[i]; sweep.Follows {
@@ -73,8 +74,8 @@ func surveyDrop(config *configs.Config, path, name string, text []byte, check fu
 
 // expand plans the jobs and checks their inputs, of which there may be millions: check ends that
 // with context.Canceled.
-func (s *survey) expand(list []*jobs.Job, o jobs.PlanOptions, check func(path string) error) {
-	if s.plan, s.err = jobs.NewPlan(list, o); s.note(s.err) != nil {
+func (s *survey) expand(list []*jobs.Job, o plan.Options, check func(path string) error) {
+	if s.plan, s.err = plan.New(list, o); s.note(s.err) != nil {
 		return
 	}
 	s.unsettled = map[string]error{}

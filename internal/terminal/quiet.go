@@ -2,7 +2,7 @@ package terminal
 
 import (
 	"clbatch/internal/engine"
-	"clbatch/jobs"
+	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -15,7 +15,7 @@ type Quiet struct {
 }
 
 type topic struct {
-	job   *jobs.Sweep
+	job   *plan.Sweep
 	state scheduler.State
 }
 

@@ -1,4 +1,4 @@
-package jobs
+package plan
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
 
@@ -27,9 +28,9 @@ func (r *resolver) parents(b int) (first, count int, err error) {
 }
 
 // upstream gives the resolver of the task that a from buffer comes from.
-func (r *resolver) upstream(b, task int) *resolver {
+func (r *resolver) upstream(b, parent int) *resolver {
 	sweep := r.buffers[b].upstream
-	up := sweep.resolver(sweep.newTask(task))
+	up := sweep.resolver(sweep.newTask(parent))
 	up.preview = r.preview
 	return up
 }
@@ -42,10 +43,10 @@ func (r *resolver) findProduced(b int) error {
 		return err
 	}
 	up := r.buffers[b].upstream
-	inputs, err := inParallel(count, func(from, to int) (inputs []Input, err error) {
-		for task := first + from; task < first+to; task++ {
-			input := Input{Produced: true}
-			name, err := r.upstream(b, task).outputName(r.buffers[b].source)
+	inputs, err := inParallel(count, func(from, to int) (inputs []task.Input, err error) {
+		for parent := first + from; parent < first+to; parent++ {
+			input := task.Input{Produced: true}
+			name, err := r.upstream(b, parent).outputName(r.buffers[b].source)
 			if err == nil {
 				input.Path = filepath.Join(up.Folder, name)
 			}
@@ -53,7 +54,7 @@ func (r *resolver) findProduced(b int) error {
 				input.ID, err = fileid.Stat(input.Path)
 			}
 			if err != nil {
-				return nil, fmt.Errorf("from %s: %w", up.Name(task), err)
+				return nil, fmt.Errorf("from %s: %w", up.Name(parent), err)
 			}
 			inputs = append(inputs, input)
 		}
@@ -97,15 +98,15 @@ func (r *resolver) producedHeader(b int) (array.Header, error) {
 }
 
 // part reads the header of one upstream task's output, and says how that file is to be read.
-func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.Header, array.ReadOptions, error) {
+func (r *resolver) part(b, parent int, input task.Input, o array.ReadOptions) (array.Header, array.ReadOptions, error) {
 	if r.preview {
-		h, err := r.foresee(b, task, o)
+		h, err := r.foresee(b, parent, o)
 		return h, o, err
 	}
 	o.Written = array.IsTable(input.Path)
 	if array.Untyped(input.Path) || array.DropsOnes(input.Path) {
 		var err error
-		if o, err = r.asSaved(b, task, input.Path, o); err != nil {
+		if o, err = r.asSaved(b, parent, input.Path, o); err != nil {
 			return array.Header{}, o, err
 		}
 	}
@@ -115,9 +116,9 @@ func (r *resolver) part(b, task int, input Input, o array.ReadOptions) (array.He
 }
 
 // asSaved adds to o what a file's format leaves out, from the buffer that wrote it.
-func (r *resolver) asSaved(b, task int, path string, o array.ReadOptions) (array.ReadOptions, error) {
+func (r *resolver) asSaved(b, parent int, path string, o array.ReadOptions) (array.ReadOptions, error) {
 	up := r.buffers[b].upstream
-	saved, known, err := r.upstream(b, task).finalHeader(r.buffers[b].source)
+	saved, known, err := r.upstream(b, parent).finalHeader(r.buffers[b].source)
 	switch known = known && saved.Type != array.Struct; {
 	case known && o.Type != 0 && o.Type != saved.Type:
 		return o, fmt.Errorf("job %q wrote %s, but type is %q; to convert it, use cast = %[3]q instead", up.Job.Name, saved, o.Type)
@@ -129,7 +130,7 @@ func (r *resolver) asSaved(b, task int, path string, o array.ReadOptions) (array
 	case !array.Untyped(path) || o.Type != 0 && o.Shape != nil:
 		return o, nil
 	case err != nil:
-		return o, fmt.Errorf("from %s: %w", up.Name(task), err)
+		return o, fmt.Errorf("from %s: %w", up.Name(parent), err)
 	}
 	return o, fmt.Errorf("the type and shape of %s cannot be told from job %q; write it as .npy, or give type and shape here", path, up.Job.Name)
 }

@@ -1,4 +1,4 @@
-package jobs
+package plan
 
 import (
 	"fmt"
@@ -22,9 +22,9 @@ func (s *Sweep) EachRead(visit func(path string) error) error {
 					continue
 				}
 				seen[hash] = true
-				path := j.files.abs(name)
-				if err := j.files.allow(path); err != nil {
-					return j.errorf("%w", j.blame(fmt.Sprintf("buffer %q", b.Name), err))
+				path := j.Files().Abs(name)
+				if err := j.Files().Allow(path); err != nil {
+					return j.Errorf("%w", j.Blame(fmt.Sprintf("buffer %q", b.Name), err))
 				}
 				if err := visit(path); err != nil {
 					return err
@@ -40,8 +40,8 @@ func (s *Sweep) tasksThatDiffer(template *expr.Template) int {
 	if template == nil {
 		return 0
 	}
-	reached := s.Job.reach(template.Uses())
-	if s.Job.needsShapes(template.Uses()) || slices.ContainsFunc(s.columns, func(c column) bool { return reached[c.axis.name] }) {
+	reached := s.Job.Reach(template.Uses())
+	if s.Job.NeedsShapes(template.Uses()) || slices.ContainsFunc(s.columns, func(c column) bool { return reached[c.axis.Name] }) {
 		return s.Len
 	}
 	return min(s.Len, 1)

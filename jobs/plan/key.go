@@ -1,4 +1,4 @@
-package jobs
+package plan
 
 import (
 	"crypto/sha256"
@@ -9,14 +9,10 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"clbatch/internal/task"
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
 )
-
-// Key stands for everything that can change a task's result.
-type Key struct {
-	Job    [16]byte // the job as written, with its source, and the task's each values
-	Inputs [16]byte // the paths and identities of its files
-}
 
 func digest(data []byte) [16]byte {
 	sum := sha256.Sum256(data)
@@ -44,14 +40,14 @@ func (s *Sweep) RunsLike(other *Sweep) bool {
 	return s.Job.Name == other.Job.Name && s.digest == other.digest && s.Job.Timeout == other.Job.Timeout
 }
 
-func (s *Sweep) key(t *Task) (key Key) {
+func (s *Sweep) key(t *jobs.Task) (key task.Key) {
 	data := append(make([]byte, 0, 512), s.digest[:]...)
 	for _, b := range t.Each {
 		data = b.Value.AppendKey(expr.Text(b.Name).AppendKey(data))
 	}
 	key.Job, data = digest(data), data[:0]
-	add := func(input *Input) {
-		path, _ := below(s.Job.Dir, input.Path)
+	add := func(input *task.Input) {
+		path, _ := jobs.Below(s.Job.Dir, input.Path)
 		data = expr.Text(path).AppendKey(data)
 		for _, n := range [...]uint64{uint64(input.ID.Size), uint64(input.ID.Mtime), uint64(input.ID.Ctime), input.ID.Inode} {
 			data = binary.LittleEndian.AppendUint64(data, n)
@@ -77,15 +73,15 @@ func (s *Sweep) planReads() {
 	for i := range j.Buffers {
 		b, planned := &j.Buffers[i], &s.buffers[i]
 		planned.manner = fmt.Sprint(b.FromJob, ".", b.FromBuffer, b.Gather, b.Cast, b.Pad, b.Slice, b.Offset, b.Member, b.Table)
-		uses := b.readUses()
-		if planned.latePath = j.needsShapes(b.Read.Uses()); planned.latePath {
+		uses := b.ReadUses()
+		if planned.latePath = j.NeedsShapes(b.Read.Uses()); planned.latePath {
 			planned.manner += j.Name + "." + b.Name
 			uses = append(uses, b.Read.Uses()...)
 		}
-		reached := j.reach(uses)
-		inherited := slices.ContainsFunc(j.Buffers, func(b Buffer) bool { return reached[b.Name] && b.FromJob != "" && !b.Gather })
+		reached := j.Reach(uses)
+		inherited := slices.ContainsFunc(j.Buffers, func(b jobs.Buffer) bool { return reached[b.Name] && b.FromJob != "" && !b.Gather })
 		for c := range s.columns {
-			if inherited || reached[s.columns[c].axis.name] {
+			if inherited || reached[s.columns[c].axis.Name] {
 				planned.variesBy = append(planned.variesBy, c)
 			}
 		}
@@ -106,7 +102,7 @@ func (s *Sweep) readHash(task, buffer int, path string) uint64 {
 	}
 	for _, i := range b.variesBy {
 		c := s.columns[i]
-		h.Write(append(c.axis.appendLabel(nil, c.position(task), s.Job.files), ','))
+		h.Write(append(c.axis.appendLabel(nil, c.position(task), s.Job.Files()), ','))
 	}
 	return h.Sum64()
 }

@@ -1,9 +1,10 @@
-package jobs
+package plan
 
 import (
 	"errors"
 	"fmt"
 
+	"clbatch/jobs"
 	"clbatch/storage/array"
 )
 
@@ -12,7 +13,7 @@ import (
 var ErrUnforeseeable = errors.New("its input is not known until the job before has run")
 
 // Preview makes task i as it would be, without needing any job to have run.
-func (s *Sweep) Preview(i int) (*Task, error) {
+func (s *Sweep) Preview(i int) (*jobs.Task, error) {
 	r := s.resolver(s.newTask(i))
 	r.preview = true
 	err := r.identifyAll()
@@ -20,14 +21,14 @@ func (s *Sweep) Preview(i int) (*Task, error) {
 		err = r.resolve()
 	}
 	if err != nil {
-		return nil, s.Job.errorf("%w", err)
+		return nil, s.Job.Errorf("%w", err)
 	}
 	return r.task, nil
 }
 
 // foresee gives the header that an upstream task's output will have when it is read with o.
-func (r *resolver) foresee(b, task int, o array.ReadOptions) (array.Header, error) {
-	h, known, err := r.upstream(b, task).finalHeader(r.buffers[b].source)
+func (r *resolver) foresee(b, parent int, o array.ReadOptions) (array.Header, error) {
+	h, known, err := r.upstream(b, parent).finalHeader(r.buffers[b].source)
 	if err != nil || !known {
 		return h, ErrUnforeseeable
 	}

@@ -1,16 +1,17 @@
-package jobs
+package plan
 
 import (
 	"fmt"
 	"slices"
 
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
 )
 
 // Sweep is the tasks of one job, numbered from 0 to Len. Inherited each values change slowest, then
 // the job's own in the order written. Its methods are safe for concurrent use.
 type Sweep struct {
-	Job       *Job
+	Job       *jobs.Job
 	Folder    string // for its results; absolute
 	Len       int
 	After     []int  // the sweeps that must have finished whole: needs and gathers
@@ -57,7 +58,7 @@ type column struct {
 }
 
 func (s *Sweep) column(name string) int {
-	return slices.IndexFunc(s.columns, func(c column) bool { return c.axis.name == name })
+	return slices.IndexFunc(s.columns, func(c column) bool { return c.axis.Name == name })
 }
 
 // Name returns a task's name, such as scale[frame=frames/f1.npy,gain=0.5].
@@ -68,36 +69,25 @@ func (s *Sweep) Name(i int) string {
 	name := append(make([]byte, 0, 128), s.Job.Name...)
 	separator := byte('[')
 	for _, c := range s.columns {
-		name = append(append(append(name, separator), c.axis.name...), '=')
-		name, separator = c.axis.appendLabel(name, c.position(i), s.Job.files), ','
+		name = append(append(append(name, separator), c.axis.Name...), '=')
+		name, separator = c.axis.appendLabel(name, c.position(i), s.Job.Files()), ','
 	}
 	return string(append(name, ']'))
 }
 
 // Each returns a task's each values, sorted by name.
-func (s *Sweep) Each(i int) []Binding { return s.appendEach(make([]Binding, 0, len(s.columns)), i) }
+func (s *Sweep) Each(i int) []jobs.Binding {
+	return s.appendEach(make([]jobs.Binding, 0, len(s.columns)), i)
+}
 
-func (s *Sweep) appendEach(each []Binding, i int) []Binding {
+func (s *Sweep) appendEach(each []jobs.Binding, i int) []jobs.Binding {
 	for _, c := range s.columns {
-		each = append(each, Binding{c.axis.name, c.axis.value(c.position(i), s.Job.files)})
+		each = append(each, jobs.Binding{Name: c.axis.Name, Value: c.axis.value(c.position(i), s.Job.Files())})
 	}
 	return each
 }
 
-// AppendEachJSON appends each values as a JSON object.
-func AppendEachJSON(dst []byte, each []Binding) []byte {
-	dst = append(dst, '{')
-	for i, b := range each {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = append(append(append(dst, '"'), b.Name...), `":`...) // names are identifiers
-		dst = b.Value.AppendJSON(dst)
-	}
-	return append(dst, '}')
-}
-
-var errTooManyTasks = fmt.Errorf("it has more tasks than the limit of %d; split it, or do more in each task", MaxTasks)
+var errTooManyTasks = fmt.Errorf("it has more tasks than the limit of %d; split it, or do more in each task", jobs.MaxTasks)
 
 // multiply gives each row of the joined upstream tasks one task for every combination of the job's own axes.
 func (s *Sweep) multiply() error {
@@ -105,11 +95,11 @@ func (s *Sweep) multiply() error {
 	for _, a := range slices.Backward(s.axes) {
 		stride := combinations
 		s.columns = append(s.columns, column{a, func(task int) int { return task / stride % a.length }})
-		if combinations *= a.length; combinations > MaxTasks {
+		if combinations *= a.length; combinations > jobs.MaxTasks {
 			return errTooManyTasks
 		}
 	}
-	if s.Len *= combinations; s.Len > MaxTasks {
+	if s.Len *= combinations; s.Len > jobs.MaxTasks {
 		return errTooManyTasks
 	}
 	for i := range s.buffers {
@@ -137,23 +127,23 @@ func (s *Sweep) join(sweep int) error {
 	var mine, theirs []column
 	var names []string
 	for _, c := range up.columns {
-		name := c.axis.name
+		name := c.axis.Name
 		if i := s.column(name); i >= 0 {
 			mine, theirs, names = append(mine, s.columns[i]), append(theirs, c), append(names, name)
-		} else if what := s.Job.meaning(name); what != "" {
+		} else if what := s.Job.Meaning(name); what != "" {
 			return fmt.Errorf("the each value %q is inherited from job %q, but is also %s here; rename one", name, up.Job.Name, what)
 		} else {
 			s.columns = append(s.columns, column{c.axis, func(task int) int { return c.position(int(s.From[link].Parent[task])) }})
 		}
 	}
-	if len(s.columns) > maxAxes {
-		return fmt.Errorf("it inherits more each values than the limit of %d", maxAxes)
+	if len(s.columns) > jobs.MaxAxes {
+		return fmt.Errorf("it inherits more each values than the limit of %d", jobs.MaxAxes)
 	}
 	var key []byte
 	keyOf := func(columns []column, task int) []byte {
 		key = key[:0]
 		for _, c := range columns {
-			key = append(c.axis.appendLabel(key, c.position(task), s.Job.files), ',')
+			key = append(c.axis.appendLabel(key, c.position(task), s.Job.Files()), ',')
 		}
 		return key
 	}
@@ -167,7 +157,7 @@ func (s *Sweep) join(sweep int) error {
 	var origins, parents []int32
 	for task := range s.Len {
 		for match := first[string(keyOf(mine, task))]; match != 0; match = next[match-1] {
-			if len(parents) == MaxTasks {
+			if len(parents) == jobs.MaxTasks {
 				return errTooManyTasks
 			}
 			origins, parents = append(origins, int32(task)), append(parents, match-1)

@@ -1,4 +1,4 @@
-package jobs
+package plan
 
 // Column is one each name of a sweep, its own or inherited, for grouping tasks by its values.
 type Column struct {
@@ -13,8 +13,8 @@ type Column struct {
 func (s *Sweep) Columns() []Column {
 	columns := make([]Column, len(s.columns))
 	for i, c := range s.columns {
-		label := func(position int) string { return string(c.axis.appendLabel(nil, position, s.Job.files)) }
-		columns[i] = Column{c.axis.name, c.axis.length, c.axis.glob != nil, c.position, label}
+		label := func(position int) string { return string(c.axis.appendLabel(nil, position, s.Job.Files())) }
+		columns[i] = Column{c.axis.Name, c.axis.length, c.axis.glob != nil, c.position, label}
 	}
 	return columns
 }

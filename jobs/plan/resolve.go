@@ -1,27 +1,29 @@
-package jobs
+package plan
 
 import (
 	"fmt"
 	"slices"
 
+	"clbatch/internal/task"
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
 )
 
 // Identify makes task i, as far as is needed to tell whether it has been done: its name, each values and
 // files. It opens no file unless a path depends on a shape. The tasks upstream must be done.
-func (s *Sweep) Identify(i int) (*Task, Key, error) {
+func (s *Sweep) Identify(i int) (*jobs.Task, task.Key, error) {
 	r := s.resolver(s.newTask(i))
 	if err := r.identifyAll(); err != nil {
-		return nil, Key{}, s.Job.errorf("%w", err)
+		return nil, task.Key{}, s.Job.Errorf("%w", err)
 	}
 	return r.task, s.key(r.task), nil
 }
 
 // Resolve completes a task from Identify: it reads its inputs' headers, and works out shapes and names.
-func (s *Sweep) Resolve(t *Task) error {
+func (s *Sweep) Resolve(t *jobs.Task) error {
 	if err := s.resolver(t).resolve(); err != nil {
-		return s.Job.errorf("%w", err)
+		return s.Job.Errorf("%w", err)
 	}
 	return nil
 }
@@ -29,27 +31,27 @@ func (s *Sweep) Resolve(t *Task) error {
 // resolver works out the parts of one task as they are asked for, since any may depend on another.
 type resolver struct {
 	*Sweep
-	task  *Task
-	scope Scope
+	task  *jobs.Task
+	scope jobs.Scope
 
 	preview bool // upstream outputs do not exist yet
 }
 
-func (s *Sweep) newTask(i int) *Task {
-	return &Task{Index: i, Each: s.Each(i), Buffers: make([]TaskBuffer, len(s.Job.Buffers))}
+func (s *Sweep) newTask(i int) *jobs.Task {
+	return &jobs.Task{Index: i, Each: s.Each(i), Buffers: make([]jobs.TaskBuffer, len(s.Job.Buffers))}
 }
 
-func (s *Sweep) resolver(t *Task) *resolver {
+func (s *Sweep) resolver(t *jobs.Task) *resolver {
 	r := &resolver{Sweep: s, task: t}
-	r.scope.start = startEnv{job: s.Job, task: t, shape: func(b int) ([]int64, error) {
+	r.scope = s.Job.ResolvingScope(t, func(b int) ([]int64, error) {
 		h, err := r.header(b)
 		return h.Shape, err
-	}}
+	})
 	return r
 }
 
 func (r *resolver) blame(b int, err error) error {
-	return r.Job.blame(fmt.Sprintf("buffer %q", r.Job.Buffers[b].Name), err)
+	return r.Job.Blame(fmt.Sprintf("buffer %q", r.Job.Buffers[b].Name), err)
 }
 
 func (r *resolver) identifyAll() error {
@@ -76,13 +78,13 @@ func (r *resolver) identify(b int) error {
 	return r.placeTableKeys(b)
 }
 
-func (r *resolver) file(template *expr.Template) (input Input, err error) {
+func (r *resolver) file(template *expr.Template) (input task.Input, err error) {
 	name, err := r.scope.Text(template)
 	if err != nil {
 		return input, err
 	}
-	input.Path = r.Job.files.abs(name)
-	input.ID, err = r.Job.files.identify(input.Path)
+	input.Path = r.Job.Files().Abs(name)
+	input.ID, err = r.Job.Files().Identify(input.Path)
 	return input, err
 }
 
@@ -95,7 +97,7 @@ func (r *resolver) findInputs(b int) error {
 		if err != nil {
 			return err
 		}
-		buffer.Inputs = []Input{input}
+		buffer.Inputs = []task.Input{input}
 	case spec.FromJob != "":
 		return r.findProduced(b)
 	}
@@ -114,7 +116,7 @@ func (r *resolver) resolve() (err error) {
 			return r.blame(b, fmt.Errorf("write: %w", err))
 		}
 	}
-	if t.Defines, err = j.defines(&r.scope); err != nil {
+	if t.Defines, err = j.DefineLines(&r.scope); err != nil {
 		return err
 	}
 	t.Options, err = r.scope.Text(j.Options)
@@ -145,7 +147,7 @@ func (r *resolver) outputName(b int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return OutputPath(name)
+	return jobs.OutputPath(name)
 }
 
 // finalHeader describes what a name holds after the last step, unless swaps leave that open.
@@ -234,7 +236,7 @@ func (r *resolver) readOptions(b int) (o array.ReadOptions, err error) {
 	return o, nil
 }
 
-func (r *resolver) slice(spec *Buffer) ([]int64, error) {
+func (r *resolver) slice(spec *jobs.Buffer) ([]int64, error) {
 	bounds, err := r.ints("slice", spec.Slice)
 	if err == nil && len(bounds) != len(spec.Slice) {
 		err = fmt.Errorf("slice: expected [lo, hi], found %v", bounds)
@@ -254,7 +256,7 @@ func (r *resolver) inputHeader(b int) (h array.Header, err error) {
 	if spec.FromJob != "" {
 		return r.producedHeader(b)
 	}
-	described, err := r.plan.headers.read(r.Job.files.open, buffer.Inputs[0], buffer.Read, buffer.Shared)
-	buffer.warning = described.warning
+	described, err := r.plan.headers.read(r.Job.Files().Open, buffer.Inputs[0], buffer.Read, buffer.Shared)
+	buffer.Warning = described.warning
 	return described.Header, err
 }

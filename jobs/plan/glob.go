@@ -1,4 +1,4 @@
-package jobs
+package plan
 
 import (
 	"cmp"
@@ -14,19 +14,20 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
 )
 
 // glob is a pattern for files. As in a shell, wildcards pass over names that start with a dot.
 type glob struct {
-	files   *files
+	files   *jobs.Files
 	text    string
 	start   string // the folders before the first wildcard, as written: empty, or ending in a slash
 	dir     string // start, absolute
 	pattern string // the rest
 }
 
-func newGlob(f *files, text string) (*glob, error) {
+func newGlob(f *jobs.Files, text string) (*glob, error) {
 	start, pattern := doublestar.SplitPattern(filepath.Clean(text))
 	if pattern == "**" || strings.HasSuffix(pattern, "/**") {
 		pattern += "/*"
@@ -36,7 +37,7 @@ func newGlob(f *files, text string) (*glob, error) {
 			return nil, fmt.Errorf("%q is not a valid glob", text)
 		}
 	}
-	g := &glob{files: f, text: text, dir: f.abs(start), pattern: pattern}
+	g := &glob{files: f, text: text, dir: f.Abs(start), pattern: pattern}
 	if start != "." {
 		g.start = strings.TrimSuffix(start, "/") + "/"
 	}
@@ -45,25 +46,25 @@ func newGlob(f *files, text string) (*glob, error) {
 
 // Glob returns the files that a pattern matches, starting at dir, as absolute paths in natural order.
 func Glob(dir, pattern string) ([]string, error) {
-	g, err := newGlob(newFiles(dir, nil), pattern)
+	g, err := newGlob(jobs.NewFiles(dir, nil), pattern)
 	if err != nil {
 		return nil, err
 	}
 	found, err := g.match()
 	for i, path := range found.paths {
-		found.paths[i] = g.files.abs(path)
+		found.paths[i] = g.files.Abs(path)
 	}
 	return found.paths, err
 }
 
 // value makes an each value of a match. For a job in another folder, the path is made to hold from there.
-func (g *glob) value(path string, f *files) expr.Value {
+func (g *glob) value(path string, f *jobs.Files) expr.Value {
 	rest := len(path) - len(g.start)
-	if f.dir != g.files.dir && !filepath.IsAbs(path) {
-		if moved, err := filepath.Rel(f.realDir, filepath.Join(g.files.realDir, path)); err == nil && strings.HasSuffix(moved, path[len(g.start):]) {
+	if f.Dir != g.files.Dir && !filepath.IsAbs(path) {
+		if moved, err := filepath.Rel(f.RealDir, filepath.Join(g.files.RealDir, path)); err == nil && strings.HasSuffix(moved, path[len(g.start):]) {
 			path = moved
 		} else {
-			path = g.files.abs(path)
+			path = g.files.Abs(path)
 		}
 	}
 	return expr.Path(path, len(path)-rest)
@@ -78,7 +79,7 @@ type matches struct {
 
 // match asks the file system only for the lists of folders, and about links.
 func (g *glob) match() (matches, error) {
-	if err := g.files.allow(g.dir); err != nil {
+	if err := g.files.Allow(g.dir); err != nil {
 		return matches{}, err
 	}
 	w := globWalk{glob: g, parts: strings.Split(g.pattern, "/"), visited: map[globVisit]bool{}}
@@ -114,7 +115,7 @@ func (w *globWalk) followLinks() error {
 	}
 	w.following = true
 	for _, v := range slices.Collect(maps.Keys(w.visited)) {
-		w.visited[globVisit{realPath(w.files.abs(v.folder)), v.part}] = true
+		w.visited[globVisit{jobs.RealPath(w.files.Abs(v.folder)), v.part}] = true
 	}
 	for len(w.linked) > 0 {
 		links := w.linked
@@ -131,16 +132,16 @@ func (w *globWalk) followLinks() error {
 
 // noteLink keeps a link that ** has met, if it leads to a folder and not back up.
 func (w *globWalk) noteLink(folder, name string, part int) error {
-	path := w.files.abs(folder + name)
-	if err := w.files.allow(path); err != nil {
+	path := w.files.Abs(folder + name)
+	if err := w.files.Allow(path); err != nil {
 		return err
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return nil
 	}
-	target := realPath(path)
-	_, aboveLink := below(target, realPath(filepath.Dir(path)))
-	_, aboveStart := below(target, realPath(w.dir))
+	target := jobs.RealPath(path)
+	_, aboveLink := jobs.Below(target, jobs.RealPath(filepath.Dir(path)))
+	_, aboveStart := jobs.Below(target, jobs.RealPath(w.dir))
 	if !aboveLink && !aboveStart {
 		w.linked = append(w.linked, globVisit{folder + name, part})
 	}
@@ -150,13 +151,13 @@ func (w *globWalk) noteLink(folder, name string, part int) error {
 func (w *globWalk) visit(folder string, part int) error {
 	visit := globVisit{folder, part}
 	if w.following {
-		visit.folder = realPath(w.files.abs(folder))
+		visit.folder = jobs.RealPath(w.files.Abs(folder))
 	}
 	if w.visited[visit] {
 		return nil
 	}
 	w.visited[visit] = true
-	entries, err := readFolder(w.files.abs(folder))
+	entries, err := readFolder(w.files.Abs(folder))
 	if err != nil {
 		return err
 	}
@@ -181,11 +182,11 @@ func (w *globWalk) visit(folder string, part int) error {
 func (w *globWalk) take(path string, kind fs.FileMode, part int) error {
 	linked := kind&fs.ModeSymlink != 0
 	if linked {
-		if err := w.files.allow(w.files.abs(path)); err != nil {
+		if err := w.files.Allow(w.files.Abs(path)); err != nil {
 			return err
 		}
 		kind = 0 // a broken link becomes a task, which fails and says so
-		if info, err := os.Stat(w.files.abs(path)); err == nil {
+		if info, err := os.Stat(w.files.Abs(path)); err == nil {
 			kind = info.Mode()
 		}
 	}
@@ -201,8 +202,8 @@ func (w *globWalk) take(path string, kind fs.FileMode, part int) error {
 		if linked || w.following {
 			w.links = append(w.links, path)
 		}
-		if len(w.paths) > MaxTasks {
-			return fmt.Errorf("%q matches more files than the limit of %d", w.text, MaxTasks)
+		if len(w.paths) > jobs.MaxTasks {
+			return fmt.Errorf("%q matches more files than the limit of %d", w.text, jobs.MaxTasks)
 		}
 	}
 	return nil

@@ -1,10 +1,11 @@
-package jobs
+package plan
 
 import (
 	"fmt"
 	"sync"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
 
@@ -24,13 +25,13 @@ type description struct {
 }
 
 type headerKey struct {
-	input   Input
+	input   task.Input
 	options string
 }
 
 type opener func(path string) (fileid.File, fileid.ID, error)
 
-func (c *headerCache) read(open opener, input Input, o array.ReadOptions, keep bool) (description, error) {
+func (c *headerCache) read(open opener, input task.Input, o array.ReadOptions, keep bool) (description, error) {
 	if array.IsTable(input.Path) {
 		return describeTable(open, input.Path, o) // which has a cache of its own
 	}

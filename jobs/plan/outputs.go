@@ -1,4 +1,4 @@
-package jobs
+package plan
 
 import (
 	"fmt"
@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
 )
 
 // planOutputs notes which outputs are named late, and what each name holds when it is saved.
 func (s *Sweep) planOutputs() {
 	j := s.Job
-	walk(j.Steps, func(step *Step) {
+	jobs.Walk(j.Steps, func(step *jobs.Step) {
 		if step.Snapshot != nil {
 			s.snapshots, s.LateNames = append(s.snapshots, step.Snapshot.To), true
 		}
@@ -23,25 +24,25 @@ func (s *Sweep) planOutputs() {
 			}
 		}
 	})
-	for i, set := range j.finalHolders() {
+	for i, set := range finalHolders(j) {
 		b := &s.buffers[i]
 		for holder := range j.Buffers {
 			if set.Bit(holder) == 1 {
 				b.holders = append(b.holders, holder)
 			}
 		}
-		b.lateWrite = j.needsShapes(j.Buffers[i].Write.Uses())
+		b.lateWrite = j.NeedsShapes(j.Buffers[i].Write.Uses())
 		s.LateNames = s.LateNames || b.lateWrite
 	}
 }
 
 // finalHolders gives, for each name, the set of buffers that it may hold after the last step.
-func (j *Job) finalHolders() []*big.Int {
+func finalHolders(j *jobs.Job) []*big.Int {
 	sets := make([]*big.Int, len(j.Buffers))
 	for i := range sets {
 		sets[i] = new(big.Int).SetBit(new(big.Int), i, 1)
 	}
-	pair := func(swap *Swap) (a, b int) {
+	pair := func(swap *jobs.Swap) (a, b int) {
 		a, _ = j.BufferIndex(swap.A)
 		b, _ = j.BufferIndex(swap.B)
 		return a, b
@@ -55,7 +56,7 @@ func (j *Job) finalHolders() []*big.Int {
 		// Swaps under an if or in a loop happen any number of times.
 		for grew := true; grew; {
 			grew = false
-			walk(j.Steps[i:i+1], func(inner *Step) {
+			jobs.Walk(j.Steps[i:i+1], func(inner *jobs.Step) {
 				if inner.Swap == nil {
 					return
 				}
@@ -92,12 +93,12 @@ func (s *Sweep) latePattern() *regexp.Regexp {
 }
 
 // eachTask calls visit for a range of tasks, with a scope that knows no shapes and is good for that call only.
-func (s *Sweep) eachTask(from, to int, visit func(task int, scope *Scope) error) error {
-	scope := s.Job.scopeBeforeInputs(nil)
-	t := scope.start.task
+func (s *Sweep) eachTask(from, to int, visit func(task int, scope *jobs.Scope) error) error {
+	scope := s.Job.ScopeBeforeInputs(nil)
+	var each []jobs.Binding
 	for task := from; task < to; task++ {
-		t.Each = s.appendEach(t.Each[:0], task)
-		clear(scope.start.vars)
+		each = s.appendEach(each[:0], task)
+		scope.SetEach(each)
 		if err := visit(task, scope); err != nil {
 			return err
 		}
@@ -115,18 +116,18 @@ type output struct {
 // eachOutput visits the outputs whose names are known without any input. A name that cannot be worked
 // out is passed over: that fails its own task, and no other.
 func (s *Sweep) eachOutput(from, to int, visit func(output) error) error {
-	if !s.LateNames && !slices.ContainsFunc(s.Job.Buffers, func(b Buffer) bool { return b.Write != nil }) {
+	if !s.LateNames && !slices.ContainsFunc(s.Job.Buffers, func(b jobs.Buffer) bool { return b.Write != nil }) {
 		return nil
 	}
-	return s.eachTask(from, to, func(task int, scope *Scope) error {
+	return s.eachTask(from, to, func(task int, scope *jobs.Scope) error {
 		found := func(what string, template *expr.Template, sure bool) error {
 			name, failed := scope.Text(template)
 			if failed != nil {
 				return nil
 			}
-			name, err := OutputPath(name)
+			name, err := jobs.OutputPath(name)
 			if err != nil {
-				return s.Job.errorf("%s: %w", s.describe(output{task, name, what}), err)
+				return s.Job.Errorf("%s: %w", s.describe(output{task, name, what}), err)
 			}
 			if sure {
 				err = visit(output{task, name, what})
@@ -159,7 +160,7 @@ func (s *Sweep) describe(o output) string {
 }
 
 // firstSnapshots goes through the first round of every loop. sure says that steps are certain to be reached.
-func (s *Sweep) firstSnapshots(scope *Scope, steps []Step, sure bool, found func(string, *expr.Template, bool) error) (err error) {
+func (s *Sweep) firstSnapshots(scope *jobs.Scope, steps []jobs.Step, sure bool, found func(string, *expr.Template, bool) error) (err error) {
 	for i := 0; i < len(steps) && err == nil; i++ {
 		step, sure := &steps[i], sure
 		if step.If != nil {
@@ -173,7 +174,7 @@ func (s *Sweep) firstSnapshots(scope *Scope, steps []Step, sure bool, found func
 			err = s.firstSnapshots(scope, step.While.Do, false, found)
 		case step.For != nil:
 			loop := step.For
-			start, _, count, failed := evalRange(scope, [3]*expr.Expr{loop.Start, loop.Stop, loop.Step})
+			start, _, count, failed := jobs.EvalRange(scope, [3]*expr.Expr{loop.Start, loop.Stop, loop.Step})
 			if failed == nil && count > 0 && s.steady(slices.Concat(loop.Start.Uses(), loop.Stop.Uses(), loop.Step.Uses())) {
 				scope.Set(loop.Index, expr.Int(start))
 				err = s.firstSnapshots(scope, loop.Do, sure, found)

@@ -1,4 +1,6 @@
-package jobs
+// Package plan turns jobs into tasks: it expands their sweeps, refuses paths that collide, and works
+// out each task's buffers and key.
+package plan
 
 import (
 	"cmp"
@@ -7,10 +9,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"clbatch/jobs"
 )
 
-// PlanOptions say where a plan's results go, and how it treats globs with follow = true.
-type PlanOptions struct {
+const maxPlanTasks = 50_000_000
+
+// Options say where a plan's results go, and how it treats globs with follow = true.
+type Options struct {
 	Results   string                 // the folder that holds each job's folder
 	Following bool                   // such globs are followed, and so may match nothing yet
 	Ready     func(path string) bool // if set, they leave out the files for which it is false
@@ -24,9 +30,9 @@ type Plan struct {
 	headers headerCache
 }
 
-// NewPlan expands jobs, and finds the mistakes that can be found before anything runs.
+// New expands jobs, and finds the mistakes that can be found before anything runs.
 // If a glob matches nothing, the error is fs.ErrNotExist.
-func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
+func New(list []*jobs.Job, o Options) (*Plan, error) {
 	results, err := filepath.Abs(o.Results)
 	if err != nil {
 		return nil, err
@@ -44,7 +50,7 @@ func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
 		}
 		tasks += s.Len
 		if tasks > maxPlanTasks {
-			return nil, j.errorf("with it, the jobs have more tasks than the limit of %d; run them apart", maxPlanTasks)
+			return nil, j.Errorf("with it, the jobs have more tasks than the limit of %d; run them apart", maxPlanTasks)
 		}
 		p.Sweeps = append(p.Sweeps, s)
 		index[j.Name] = i
@@ -56,7 +62,7 @@ func NewPlan(list []*Job, o PlanOptions) (*Plan, error) {
 	for _, s := range p.Sweeps {
 		for _, a := range s.axes {
 			if a.length == 0 && !a.follow {
-				return nil, s.Job.errorf("each: %s: %w", a.name, noMatch{a.glob, a.folder})
+				return nil, s.Job.Errorf("each: %s: %w", a.Name, noMatch{a.glob, a.folder})
 			}
 		}
 	}
@@ -77,8 +83,8 @@ func (e noMatch) Error() string {
 
 func (noMatch) Unwrap() error { return fs.ErrNotExist }
 
-func upstreamFirst(list []*Job) ([]*Job, error) {
-	named, err := indexByName(list)
+func upstreamFirst(list []*jobs.Job) ([]*jobs.Job, error) {
+	named, err := jobs.IndexByName(list)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +96,7 @@ func upstreamFirst(list []*Job) ([]*Job, error) {
 	for _, j := range list {
 		need := func(place, name string) {
 			if named[name] == nil && err == nil {
-				err = j.errorf("%s: unknown job %q%s", place, name, Nearest(name, names))
+				err = j.Errorf("%s: unknown job %q%s", place, name, jobs.Nearest(name, names))
 			}
 			upstream[j.Name] = append(upstream[j.Name], name)
 		}
@@ -106,12 +112,12 @@ func upstreamFirst(list []*Job) ([]*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	order, cycle := dependenciesFirst(names, func(name string) []string { return upstream[name] })
+	order, cycle := jobs.DependenciesFirst(names, func(name string) []string { return upstream[name] })
 	if cycle != "" {
 		first, _, _ := strings.Cut(cycle, " -> ")
-		return nil, named[first].errorf("jobs wait for one another in a cycle: %s; remove a needs or a from", cycle)
+		return nil, named[first].Errorf("jobs wait for one another in a cycle: %s; remove a needs or a from", cycle)
 	}
-	sorted := make([]*Job, len(order))
+	sorted := make([]*jobs.Job, len(order))
 	for i, name := range order {
 		sorted[i] = named[name]
 	}
@@ -119,7 +125,7 @@ func upstreamFirst(list []*Job) ([]*Job, error) {
 }
 
 // expand works out the sweep's tasks. index finds the sweeps before it.
-func (s *Sweep) expand(index map[string]int, o PlanOptions) error {
+func (s *Sweep) expand(index map[string]int, o Options) error {
 	j := s.Job
 	s.Len = 1
 	s.buffers = make([]plannedBuffer, len(j.Buffers))
@@ -129,22 +135,26 @@ func (s *Sweep) expand(index map[string]int, o PlanOptions) error {
 	for i := range j.Buffers {
 		if b := &j.Buffers[i]; b.FromJob != "" {
 			if err := s.connect(i, index[b.FromJob]); err != nil {
-				return j.errorf("buffer %q: from: %w", b.Name, err)
+				return j.Errorf("buffer %q: from: %w", b.Name, err)
 			}
 		}
 	}
 	slices.Sort(s.After)
 	s.After = slices.Compact(s.After)
-	for _, a := range j.axes {
+	for _, a := range j.Axes() {
 		if err := s.addAxis(a, o); err != nil {
-			return j.errorf("each: %s: %w", a.name, err)
+			return j.Errorf("each: %s: %w", a.Name, err)
 		}
 	}
 	if err := s.multiply(); err != nil {
-		return j.errorf("%w", err)
+		return j.Errorf("%w", err)
 	}
-	slices.SortFunc(s.columns, func(a, b column) int { return cmp.Compare(a.axis.name, b.axis.name) })
-	if err := s.checkNames(); err != nil {
+	slices.SortFunc(s.columns, func(a, b column) int { return cmp.Compare(a.axis.Name, b.axis.Name) })
+	each := make([]*jobs.Axis, len(s.columns))
+	for i, c := range s.columns {
+		each[i] = c.axis.Axis
+	}
+	if err := j.CheckNames(each); err != nil {
 		return err
 	}
 	s.planOutputs()
@@ -157,7 +167,7 @@ func (s *Sweep) connect(buffer, sweep int) error {
 	b, planned, up := &s.Job.Buffers[buffer], &s.buffers[buffer], s.plan.Sweeps[sweep]
 	source, ok := up.Job.BufferIndex(b.FromBuffer)
 	if !ok {
-		return fmt.Errorf("job %q has no buffer %q%s", b.FromJob, b.FromBuffer, Nearest(b.FromBuffer, up.Job.bufferNames()))
+		return fmt.Errorf("job %q has no buffer %q%s", b.FromJob, b.FromBuffer, jobs.Nearest(b.FromBuffer, up.Job.BufferNames()))
 	}
 	if up.Job.Buffers[source].Write == nil {
 		return fmt.Errorf("job %q does not save its buffer %q; give that a write", b.FromJob, b.FromBuffer)
@@ -174,26 +184,4 @@ func (s *Sweep) connect(buffer, sweep int) error {
 	}
 	planned.link = len(s.From)
 	return s.join(sweep)
-}
-
-func (s *Sweep) addAxis(a axis, o PlanOptions) error {
-	if a.glob != nil {
-		found, err := a.glob.match()
-		if err != nil {
-			return err
-		}
-		a.paths = found.paths
-		if len(found.paths) == 0 {
-			a.folder = found.folder
-		}
-		s.links = append(s.links, found.links...)
-		if a.follow && o.Ready != nil {
-			a.paths = slices.DeleteFunc(a.paths, func(path string) bool { return !o.Ready(s.Job.files.abs(path)) })
-		}
-		a.length = len(a.paths)
-		a.follow = a.follow && o.Following
-		s.Follows = s.Follows || a.follow
-	}
-	s.axes = append(s.axes, &a)
-	return nil
 }

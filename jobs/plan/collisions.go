@@ -1,4 +1,4 @@
-package jobs
+package plan
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
 )
 
@@ -92,25 +93,25 @@ func (s *Sweep) destination() (*destination, error) {
 			return nil
 		})
 	}
-	return &destination{s, realPath(s.Folder), names, s.latePattern()}, err
+	return &destination{s, jobs.RealPath(s.Folder), names, s.latePattern()}, err
 }
 
 func (s *Sweep) collision(a, b output) error {
 	mend := "give them different names"
 	for _, c := range s.columns {
 		if c.position(a.task) != c.position(b.task) {
-			mend = fmt.Sprintf("put what tells them apart in the name, such as {%s}", c.axis.name)
+			mend = fmt.Sprintf("put what tells them apart in the name, such as {%s}", c.axis.Name)
 			if c.axis.glob != nil {
-				mend = fmt.Sprintf("put what tells them apart in the name, such as {%s.dir}/{%[1]s.stem}", c.axis.name)
+				mend = fmt.Sprintf("put what tells them apart in the name, such as {%s.dir}/{%[1]s.stem}", c.axis.Name)
 			}
 		}
 	}
-	return s.Job.errorf("%s and %s both write %q; %s", s.describe(a), s.describe(b), a.name, mend)
+	return s.Job.Errorf("%s and %s both write %q; %s", s.describe(a), s.describe(b), a.name, mend)
 }
 
 // checkRead refuses a real path that the destination's job writes.
 func (d *destination) checkRead(reader *Sweep, path string) error {
-	name, ok := below(d.folder, path)
+	name, ok := jobs.Below(d.folder, path)
 	if ok && (d.names.has(maphash.String(seed, name)) || d.late != nil && d.late.MatchString(name)) {
 		return d.refuse(reader, path)
 	}
@@ -140,7 +141,7 @@ type inputChecker struct {
 }
 
 // check returns the file's absolute path, or "" if that is not known yet.
-func (c *inputChecker) check(scope *Scope) (string, error) {
+func (c *inputChecker) check(scope *jobs.Scope) (string, error) {
 	if !c.varies && c.last != "" {
 		return c.last, nil
 	}
@@ -148,22 +149,22 @@ func (c *inputChecker) check(scope *Scope) (string, error) {
 	if failed != nil {
 		return "", nil // it needs a shape, or else fails its own task
 	}
-	files := c.sweep.Job.files
-	path := files.abs(name)
+	files := c.sweep.Job.Files()
+	path := files.Abs(name)
 	if path == c.last {
 		return path, nil
 	}
-	if err := files.allow(path); err != nil {
+	if err := files.Allow(path); err != nil {
 		return "", err
 	}
 	if c.last = path; !c.varies {
-		path = realPath(path)
+		path = jobs.RealPath(path)
 	}
 	dir, base := filepath.Split(path)
 	if dir != c.dir {
-		c.dir, c.realDir = dir, realPath(dir)
+		c.dir, c.realDir = dir, jobs.RealPath(dir)
 		c.near = slices.DeleteFunc(slices.Clone(c.all), func(d *destination) bool {
-			_, ok := below(d.folder, c.realDir)
+			_, ok := jobs.Below(d.folder, c.realDir)
 			return !ok
 		})
 	}
@@ -182,7 +183,7 @@ func (s *Sweep) checkInputs(from, to int, all []*destination) (hashes []uint64, 
 	for i := range j.Buffers {
 		add := func(key string, template *expr.Template) {
 			checkers = append(checkers, &inputChecker{sweep: s, buffer: i, key: key, template: template,
-				varies: j.firstUnfixed(template.Uses()) != "", all: all})
+				varies: j.FirstUnfixed(template.Uses()) != "", all: all})
 		}
 		if b := &j.Buffers[i]; b.Read != nil || b.FromJob != "" {
 			add("read", b.Read)
@@ -194,12 +195,12 @@ func (s *Sweep) checkInputs(from, to int, all []*destination) (hashes []uint64, 
 	if checkers == nil {
 		return nil, nil
 	}
-	err = s.eachTask(from, to, func(task int, scope *Scope) (err error) {
+	err = s.eachTask(from, to, func(task int, scope *jobs.Scope) (err error) {
 		for _, c := range checkers {
 			var path string
 			if c.template != nil {
 				if path, err = c.check(scope); err != nil {
-					return j.errorf("buffer %q: %s: %w", j.Buffers[c.buffer].Name, c.key, err)
+					return j.Errorf("buffer %q: %s: %w", j.Buffers[c.buffer].Name, c.key, err)
 				}
 			}
 			if c.key != "read" {
@@ -220,18 +221,18 @@ func (s *Sweep) checkGlobs(all []*destination) error {
 		if a.glob == nil {
 			continue
 		}
-		dir := realPath(a.glob.dir)
+		dir := jobs.RealPath(a.glob.dir)
 		for _, d := range all {
 			if err := d.checkGlob(s, a, dir); err != nil {
-				return s.Job.errorf("each: %s: the glob %q: %w", a.name, a.glob.text, err)
+				return s.Job.Errorf("each: %s: the glob %q: %w", a.Name, a.glob.text, err)
 			}
 		}
 	}
 	for _, link := range s.links {
-		target := realPath(s.Job.files.abs(link))
+		target := jobs.RealPath(s.Job.Files().Abs(link))
 		for _, d := range all {
 			if err := d.checkRead(s, target); err != nil {
-				return s.Job.errorf("each: the link %s: %w", link, err)
+				return s.Job.Errorf("each: the link %s: %w", link, err)
 			}
 		}
 	}
@@ -239,14 +240,14 @@ func (s *Sweep) checkGlobs(all []*destination) error {
 }
 
 func (d *destination) checkGlob(reader *Sweep, a *axis, dir string) error {
-	_, inside := below(d.folder, dir)
-	if _, around := below(dir, d.folder); !inside && !around {
+	_, inside := jobs.Below(d.folder, dir)
+	if _, around := jobs.Below(dir, d.folder); !inside && !around {
 		return nil
 	}
 	_, err := inParallel(d.sweep.Len, func(from, to int) ([]struct{}, error) {
 		return nil, d.sweep.eachOutput(from, to, func(o output) error {
 			path := filepath.Join(d.folder, o.name)
-			if rest, ok := below(dir, path); ok && doublestar.MatchUnvalidated(a.glob.pattern, rest) {
+			if rest, ok := jobs.Below(dir, path); ok && doublestar.MatchUnvalidated(a.glob.pattern, rest) {
 				return d.refuse(reader, path)
 			}
 			return nil

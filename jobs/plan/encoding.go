@@ -1,9 +1,10 @@
-package jobs
+package plan
 
 import (
 	"encoding/json"
 	"strings"
 
+	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
 )
@@ -75,15 +76,15 @@ func encodeTemplate(t *expr.Template) any {
 	return t.String()
 }
 
-func encodeDefine(d Define) any {
+func encodeDefine(d jobs.Define) any {
 	return object{{"Name", d.Name}, {"Value", encodeTemplate(d.Value)}}
 }
 
-func encodeAssignment(a Assignment) any {
+func encodeAssignment(a jobs.Assignment) any {
 	return object{{"Name", a.Name}, {"Value", encodeExpr(a.Value)}}
 }
 
-func encodeBuffer(b Buffer) any {
+func encodeBuffer(b jobs.Buffer) any {
 	return object{
 		{"Name", b.Name}, {"Fill", encodeExpr(b.Fill)}, {"Values", encodeExprs(b.Values)}, {"Image", string(b.Image)},
 		{"Rtol", encodeExpr(b.Rtol)}, {"Atol", encodeExpr(b.Atol)},
@@ -105,7 +106,7 @@ func encodeColumn(c array.TableColumn) any {
 	return c.Index
 }
 
-func encodeStep(s Step) any {
+func encodeStep(s jobs.Step) any {
 	var launch, fill, copying, swap, snapshot, counted, open object
 	switch {
 	case s.Launch != nil:
@@ -139,14 +140,14 @@ func encodeStep(s Step) any {
 }
 
 // encodeLaunch leaves out AnyLocal, which only permits what a launch with no local size does.
-func encodeLaunch(l *Launch) object {
+func encodeLaunch(l *jobs.Launch) object {
 	return object{
 		{"Kernel", l.Kernel}, {"Named", encodeNamedArgs(l.Named)}, {"Positional", encodeList(l.Positional, encodeArg)},
 		{"Global", encodeExprs(l.Global)}, {"Local", encodeExprs(l.Local)}, {"Offset", encodeExprs(l.Offset)},
 	}
 }
 
-func encodeNamedArgs(args map[string]Arg) map[string]any {
+func encodeNamedArgs(args map[string]jobs.Arg) map[string]any {
 	if args == nil {
 		return nil
 	}
@@ -157,7 +158,7 @@ func encodeNamedArgs(args map[string]Arg) map[string]any {
 	return encoded
 }
 
-func encodeArg(a Arg) any {
+func encodeArg(a jobs.Arg) any {
 	var sampler object
 	if s := a.Sampler; s != nil {
 		sampler = object{{"Normalized", s.Normalized}, {"Address", s.Address}, {"Filter", s.Filter}}

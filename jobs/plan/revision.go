@@ -1,10 +1,13 @@
-package jobs
+package plan
 
-import "clbatch/storage/array"
+import (
+	"clbatch/jobs"
+	"clbatch/storage/array"
+)
 
 // ReadsAsIn reports whether the files of a task from Identify give what they gave under an earlier
 // array.Revision. It opens only those of a format that has been revised.
-func (s *Sweep) ReadsAsIn(revision int, t *Task) bool {
+func (s *Sweep) ReadsAsIn(revision int, t *jobs.Task) bool {
 	r := s.resolver(t)
 	for b, spec := range s.Job.Buffers {
 		buffer := &t.Buffers[b]
@@ -27,7 +30,7 @@ func (r *resolver) inputSince(b int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	described, err := r.plan.headers.read(r.Job.files.open, r.task.Buffers[b].Inputs[0], options, true)
+	described, err := r.plan.headers.read(r.Job.Files().Open, r.task.Buffers[b].Inputs[0], options, true)
 	return described.since, err
 }
 
@@ -38,10 +41,10 @@ func (r *resolver) expectedSince(b int) (int, error) {
 	}
 	buffer := &r.task.Buffers[b]
 	if array.IsTable(buffer.Expect.Path) {
-		table, err := outlineOf(r.Job.files.open, buffer.Expect.Path, array.Expecting(got, buffer.ExpectTable))
+		table, err := outlineOf(r.Job.Files().Open, buffer.Expect.Path, array.Expecting(got, buffer.ExpectTable))
 		return table.Since, err
 	}
-	file, id, err := r.Job.files.open(buffer.Expect.Path)
+	file, id, err := r.Job.Files().Open(buffer.Expect.Path)
 	if err != nil {
 		return 0, err
 	}

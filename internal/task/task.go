@@ -1,0 +1,45 @@
+// Package task holds the types that planning, scheduling, workers and storage all share.
+package task
+
+import "clbatch/internal/fileid"
+
+// JobID identifies a job while it is live, within one run of clbatch.
+type JobID int64
+
+// ID identifies one task of a job.
+type ID struct {
+	Job   JobID
+	Index int
+}
+
+// Key stands for everything that can change a task's result. It has two parts, to tell which changed.
+type Key struct {
+	Job    [16]byte // the job as written, with its source, and the task's each values
+	Inputs [16]byte // the paths and identities of its files
+}
+
+// Input is a file, as it was when the task was made.
+type Input struct {
+	Path     string // absolute
+	ID       fileid.ID
+	Produced bool // the file is an output of another job, named by from
+}
+
+// Output is a file that is written, but not yet synced or published.
+type Output struct {
+	Staged string // absolute path in the job's staging folder
+	Name   string // clean path that it is to have below the job's folder
+}
+
+// Cause is why a worker was lost.
+type Cause uint8
+
+// The causes.
+const (
+	Crashed   Cause = iota // it died, or a kernel wrote outside its buffers
+	TimedOut               // a task passed its time limit
+	Killed                 // it was killed from outside
+	Restarted              // the scheduler asked for a restart
+	Spoiled                // data changed at rest, by the fault of a task that may have left
+	Overdue                // one task of a batch held back the others
+)

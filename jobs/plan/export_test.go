@@ -1,0 +1,12 @@
+package plan
+
+import (
+	"clbatch/internal/task"
+	"clbatch/jobs"
+)
+
+func (s *Sweep) NewTask(i int) *jobs.Task { return s.newTask(i) }
+
+func (s *Sweep) Key(t *jobs.Task) task.Key { return s.key(t) }
+
+func (s *Sweep) First() *Sweep { return s.plan.Sweeps[0] }

@@ -1,0 +1,55 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+
+	"clbatch/internal/outline"
+	"clbatch/storage/array"
+)
+
+// placeTableKeys gives a buffer's table keys to the file that they describe, once its name is known.
+func (r *resolver) placeTableKeys(b int) error {
+	spec, buffer := &r.Job.Buffers[b], &r.task.Buffers[b]
+	switch {
+	case !spec.Table.Given(), r.readsTable(b):
+	case buffer.Expect != nil && array.IsTable(buffer.Expect.Path):
+		buffer.ExpectTable = spec.Table
+	default:
+		return array.ErrNotTable
+	}
+	return nil
+}
+
+func (r *resolver) readsTable(b int) bool {
+	return r.Job.Buffers[b].Read != nil && array.IsTable(r.task.Buffers[b].Inputs[0].Path)
+}
+
+// describeTable is readHeader for a table, which another process parses.
+func describeTable(open opener, path string, o array.ReadOptions) (description, error) {
+	table, err := outlineOf(open, path, o)
+	if err != nil {
+		return description{}, err
+	}
+	h, err := table.Apply(path, o)
+	return description{h, table.Since, table.Warning}, err
+}
+
+func outlineOf(open opener, path string, o array.ReadOptions) (array.Outline, error) {
+	if o.Written && len(o.Shape) > 0 { // the worker that parses it will check that
+		return array.Outline{Header: array.Header{Type: o.Type, Shape: o.Shape}}, nil
+	}
+	const tries = 3
+	for range tries {
+		file, id, err := open(path)
+		if err != nil {
+			return array.Outline{}, err
+		}
+		file.Close()
+		table, err := outline.Of(path, id, o)
+		if !errors.Is(err, outline.ErrChanged) {
+			return table, err
+		}
+	}
+	return array.Outline{}, fmt.Errorf("%s keeps changing; wait until it has been written", path)
+}
