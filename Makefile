@@ -13,6 +13,7 @@ demo: build
 	@echo "Now open examples/reaction-diffusion/results/poster/poster.png"
 
 # -count=1, as Go's cache cannot see that the binary under test has changed.
+# The tests of all packages share one binary in build/test.
 test:
 	@scripts/setup.sh test
 	go test -count=1 -timeout 30m ./...

@@ -93,7 +93,7 @@ func TestSoakOfRandomKills(t *testing.T) {
 
 func TestSoakKeepsAWorkerFlat(t *testing.T) {
 	p := kit.New(t)
-	if os.Getenv("CLBATCH_TEST_GPU") != "1" {
+	if !kit.GPU {
 		p.Simulate(1)
 	}
 	kit.Save(p, "x.npy", ramp(256, 0, 1))

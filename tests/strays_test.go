@@ -38,7 +38,7 @@ step = [{ kernel = "k", global = "w.size" }]`
 // writes stay within a few guards' lengths. CLBATCH_TEST_STRAYS sets their number, and their seed.
 func TestFarWritesSpoilNoOtherTask(t *testing.T) {
 	strays, reach := 6, 19
-	if os.Getenv("CLBATCH_TEST_GPU") == "1" {
+	if kit.GPU {
 		reach = 26
 	}
 	if n, err := strconv.Atoi(os.Getenv("CLBATCH_TEST_STRAYS")); err == nil {

@@ -179,7 +179,10 @@ func TestWhichURLsDemandTLS(t *testing.T) {
 
 func TestAgentTellsSystemdThatItIsReady(t *testing.T) {
 	r := parallelRig(t)
-	path := filepath.Join(scratch, "notify")
+	folder, err := os.MkdirTemp("", "clbatch-") // a socket's path must be short
+	r.Must(err)
+	defer os.RemoveAll(folder)
+	path := filepath.Join(folder, "notify")
 	socket, err := net.ListenPacket("unixgram", path)
 	r.Must(err)
 	defer os.Remove(path)

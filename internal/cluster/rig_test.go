@@ -14,26 +14,11 @@ import (
 	kit "clbatch/internal/testkit"
 )
 
-var scratch string // outlasts all tests
-
-func TestMain(m *testing.M) {
-	var err error
-	if scratch, err = os.MkdirTemp("", "clbatch-cluster-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(scratch)
-	kit.Main(m)
-}
+func TestMain(m *testing.M) { kit.Main(m) }
 
 // buildServer builds the stock nats-server, of the version that is embedded.
 var buildServer = sync.OnceValues(func() (string, error) {
-	binary := filepath.Join(scratch, "nats-server")
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "github.com/nats-io/nats-server/v2")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	return binary, nil
+	return kit.Build("github.com/nats-io/nats-server/v2", "nats-server", false)
 })
 
 // rig is a project whose runs have no device of their own, and whose agents have one each.
@@ -47,7 +32,7 @@ type rig struct {
 
 func newRig(t testing.TB) *rig {
 	r := &rig{Project: kit.New(t), address: "127.0.0.1:0", states: t.TempDir()}
-	if os.Getenv("CLBATCH_TEST_GPU") != "1" {
+	if !kit.GPU {
 		r.Simulate(1)
 	}
 	r.token = r.makeToken("token")

@@ -7,40 +7,14 @@ package testkit
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 )
 
-// Binary is the clbatch under test. Main sets it.
-var Binary = os.Getenv("CLBATCH_TEST_BINARY")
-
-// Main is a TestMain that builds the binary, with the race detector if the tests have it.
-func Main(m *testing.M) {
-	if Binary == "" {
-		folder, err := os.MkdirTemp("", "clbatch-test-")
-		if err != nil {
-			panic(err)
-		}
-		defer os.RemoveAll(folder)
-		Binary = filepath.Join(folder, "clbatch")
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", Binary)
-		if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-			build.Args = append(build.Args, "-race")
-		} else {
-			build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		}
-		build.Args = append(build.Args, "clbatch/cmd/clbatch")
-		if out, err := build.CombinedOutput(); err != nil {
-			panic(fmt.Sprintf("%v\n%s", err, out))
-		}
-	}
-	m.Run()
-}
+// GPU says that tests use the machine's own devices.
+var GPU = os.Getenv("CLBATCH_TEST_GPU") == "1"
 
 // Scale is a kernel that most tests can use.
 const Scale = `kernel void scale(global const float *in, global float *out, float gain) {
@@ -84,12 +58,20 @@ type Project struct {
 	Env []string
 }
 
-// New makes a project with two simulated devices.
+// New makes a project with two simulated devices. Under -short it skips the test.
 func New(t testing.TB) *Project {
+	if testing.Short() {
+		t.Skip("it drives the binary, and is not among the quick ones")
+	}
+	return Quick(t)
+}
+
+// Quick is New for a test that -short runs too.
+func Quick(t testing.TB) *Project {
 	p := &Project{T: t, Dir: filepath.Join(t.TempDir(), "my données"), Env: os.Environ()}
 	p.Write("scale.cl", Scale)
 	p.Write("nap.cl", Nap)
-	if os.Getenv("CLBATCH_TEST_GPU") != "1" {
+	if !GPU {
 		p.Simulate(2)
 	}
 	return p
