@@ -60,6 +60,9 @@ type Watch struct {
 	ReadRoots         []string
 }
 
+// Roots lists the only folders under which a submission may read.
+func (w Watch) Roots() []string { return append([]string{w.Dir}, w.ReadRoots...) }
+
 // HTTP is the live page. Listen is empty when there is none.
 type HTTP struct{ Listen string }
 

@@ -15,6 +15,7 @@ import (
 
 	"clbatch/internal/strict"
 	"clbatch/jobs/expr"
+	"clbatch/jobs/source"
 )
 
 // Options say how job files are read.
@@ -23,6 +24,7 @@ type Options struct {
 	Timeout time.Duration     // for jobs that set none
 	Roots   []string          // if not empty, the only folders under which jobs may read
 	Dir     string            // where relative paths start, if not beside the file
+	Sources source.Snapshot   // if not nil, stands for the sources that it has, and takes in the others
 }
 
 // Parse reads a job file, which holds no settings. If a source is missing, the error is fs.ErrNotExist.
@@ -184,7 +186,7 @@ func (p *parser) parseJob(t *strict.Table, o Options) {
 	p.at.inStep = true
 	j.Steps = p.parseSteps(t, t, "step", "step ")
 	if t.Err() == nil {
-		p.parseSource(t, folders)
+		p.parseSource(t, folders, o.Sources)
 	}
 }
 

@@ -81,13 +81,13 @@ func (j *Job) fixedText(t *expr.Template) string {
 	return string(text)
 }
 
-func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
+func (p *parser) parseSource(t *strict.Table, optionFolders []string, snapshot source.Snapshot) {
 	j := p.job
 	var defines strings.Builder
 	for _, d := range j.Defines {
 		defines.WriteString(d.line(j.fixedText(d.Value)))
 	}
-	x := source.NewExpander(j.files, j.fixedText(j.Options), defines.String())
+	x := source.NewExpander(j.files, snapshot, j.fixedText(j.Options), defines.String())
 	for _, text := range limited(t.Within("include", nil), append(t.Strings("include"), optionFolders...), maxSources) {
 		if name := p.fixedPath(t, "include", text); t.Err() == nil {
 			t.Check("include", x.AddFolder(j.Dir, name))
@@ -109,7 +109,7 @@ func (p *parser) parseSource(t *strict.Table, optionFolders []string) {
 	j.files.sources, j.files.missing = x.Paths()
 }
 
-// SourceFiles lists the sources and included files that were read.
+// SourceFiles lists the sources and included files that were read from disk, and not from Options.Sources.
 func (j *Job) SourceFiles() []string { return j.files.sources }
 
 // MissingIncludes lists the paths at which included files were looked for and not found anywhere.

@@ -18,7 +18,7 @@ func retryCommand() *cobra.Command {
 		Use:   "retry JOB",
 		Short: "Run again what failed in a job or a submission",
 		Long: `Run again the tasks of a job or a submission that failed, were blocked or were cancelled.
-A submission keeps its name and its results folder.
+A submission keeps its name and its results folder, and reads its sources and headers anew.
 
 If clbatch is not running, a job of the config is run here and now, with what it needs, what depends
 on it, and the last run's --set. A submission is put back for the service's next start.`,
@@ -33,7 +33,7 @@ func retryAlone(config *configs.Config, target string, asJSON bool) error {
 	case inbox.Done:
 		return printAnswer(service.NothingToRetry(name), nil, asJSON)
 	case inbox.Running:
-		return printAnswer(later, nil, asJSON)
+		return printAnswer(later, inbox.At(config.Watch.Dir).DropSnapshot(name), asJSON)
 	case inbox.Failed:
 		later.Changed = true
 		return printAnswer(later, inbox.At(config.Watch.Dir).Requeue(name), asJSON)

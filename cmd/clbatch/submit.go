@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,14 +16,16 @@ import (
 	"clbatch/internal/logging"
 	"clbatch/internal/service"
 	"clbatch/internal/strict"
+	"clbatch/jobs"
+	"clbatch/jobs/source"
 )
 
 func submitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit JOBFILE",
 		Short: "Hand a job file to the service",
-		Long: `Hand a copy of a job file to the service. Its relative paths still start at the original's folder,
-and what it reads must be under watch.dir or watch.read_roots.
+		Long: `Hand a copy of a job file to the service, with its sources and headers as they are now. Its relative
+paths still start at the original's folder, and what it reads must be under watch.dir or watch.read_roots.
 
 If the service is not running, the copy is left in the watch folder for its next start.`,
 		Example:           "  clbatch submit scan7.toml --wait -c /etc/clbatch/config.toml",
@@ -61,7 +65,8 @@ func readSubmission(config *configs.Config, path string) (file service.JobFile, 
 	if config.Watch.Dir == "" {
 		return file, fmt.Errorf("%s sets no watch.dir, so there is no service to submit to; name its config with -c, or use clbatch run", config.Path)
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return file, err
 	}
 	text, err := strict.ReadFile(path, strict.MaxSize)
@@ -71,12 +76,39 @@ func readSubmission(config *configs.Config, path string) (file service.JobFile, 
 	if inbox.At(config.Watch.Dir).Takes(path) {
 		return file, fmt.Errorf("%s is in the watch folder, so it runs without being submitted", path)
 	}
-	file = service.JobFile{Name: filepath.Base(path), Text: inbox.WithOrigin(text, filepath.Dir(path))}
+	text, _ = inbox.CutSnapshot(text)
+	file.Name = filepath.Base(path)
+	file.Text, err = inbox.WithTrailer(text, filepath.Dir(path), snapshotSources(config, path, text))
+	if err != nil {
+		return file, fmt.Errorf("%s: %w", path, err)
+	}
 	awaited, err := service.Vet(config, path, file.Text)
 	if awaited != nil {
 		fmt.Fprintf(os.Stderr, "clbatch: it will wait up to %v for a file: %s\n", config.Watch.InputWait, logging.Printable(awaited.Error()))
 	}
 	return file, err
+}
+
+// snapshotSources takes the sources and headers that are there. The service waits for the others.
+// Mistakes in the job file are left to service.Vet.
+func snapshotSources(config *configs.Config, path string, text []byte) source.Snapshot {
+	sources := source.Snapshot{}
+	var missing []string
+	for {
+		list, err := jobs.Parse(path, text, jobs.Options{Roots: config.Watch.Roots(), Sources: sources})
+		if absent, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) && !slices.Contains(missing, absent.Path) {
+			missing = append(missing, absent.Path)
+			sources.StandIn(absent.Path)
+			continue
+		}
+		for _, j := range list {
+			missing = append(missing, j.MissingIncludes()...)
+		}
+		for _, path := range missing {
+			sources.Forget(path)
+		}
+		return sources
+	}
 }
 
 func awaitReceipt(config *configs.Config, name string, asJSON bool) error {

@@ -72,7 +72,7 @@ func (s *Server) Close(ctx context.Context) {
 
 // Handle makes answer the handler of one command.
 func Handle[Request, Answer any](s *Server, command string, answer func(context.Context, Request) (Answer, error)) {
-	const maxRequest = 32 << 20
+	const maxRequest = 96 << 20 // a submitted job file with its sources, in base64
 	s.mux.HandleFunc("POST /"+command, func(w http.ResponseWriter, r *http.Request) {
 		var request Request
 		var reply Answer

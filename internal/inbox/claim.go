@@ -134,7 +134,7 @@ func (in *Inbox) Resume() (names []string, err error) {
 	return names, nil
 }
 
-// Requeue takes a failed submission back, under its own name.
+// Requeue takes a failed submission back, under its own name. It will read its sources anew.
 func (in *Inbox) Requeue(name string) error {
 	in.naming.Lock()
 	defer in.naming.Unlock()
@@ -144,5 +144,5 @@ func (in *Inbox) Requeue(name string) error {
 	if err := in.remove(Failed, name+receiptSuffix); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	return in.sync()
+	return errors.Join(in.DropSnapshot(name), in.sync())
 }

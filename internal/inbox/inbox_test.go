@@ -243,7 +243,9 @@ func TestLeftFilesKeepTheirOriginAndReplaceNothing(t *testing.T) {
 	f := newFixture(t)
 	origins := []string{"/a \"b\"\nc", "/d"}
 	for _, origin := range origins {
-		_, err := f.Leave("job.toml", WithOrigin([]byte("# no line break"), origin))
+		text, err := WithTrailer([]byte("# no line break"), origin, nil)
+		f.must(err)
+		_, err = f.Leave("job.toml", text)
 		f.must(err)
 	}
 	names := f.take()

@@ -1,42 +1,18 @@
 package inbox
 
 import (
-	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
-
-	"clbatch/internal/strict"
 )
-
-// originMark starts the comment that says where a submitted file's relative paths start. It is the
-// last line, so that the others keep their numbers.
-const originMark = "\n# clbatch submit: relative paths start at "
-
-// WithOrigin returns a job file's text as it is submitted from the folder dir.
-func WithOrigin(text []byte, dir string) []byte {
-	return slices.Concat(text, []byte(originMark+strconv.Quote(dir)+"\n"))
-}
-
-// Origin is the folder at which a job file's relative paths start.
-func (in *Inbox) Origin(text []byte) string {
-	if at := bytes.LastIndex(text, []byte(originMark)); at >= 0 {
-		if dir, err := strconv.Unquote(string(bytes.TrimSpace(text[at+len(originMark):]))); err == nil && filepath.IsAbs(dir) {
-			return dir
-		}
-	}
-	return in.Dir
-}
 
 // Text reads a claimed job file.
 func (in *Inbox) Text(name string) ([]byte, error) {
-	return in.read(Running, name+jobSuffix, strict.MaxSize)
+	return in.read(Running, name+jobSuffix, maxJobFile)
 }
 
 func temporaryName() string { return ".submit-" + rand.Text() }

@@ -25,6 +25,7 @@ func (in *Inbox) Finish(name string, end Place, receipt []byte) error {
 }
 
 func (in *Inbox) deliver(name string, end Place) error {
+	_ = in.DropSnapshot(name) // so that it can be dropped again; a full disk must not hold back the receipt
 	if err := in.move(Running, name+jobSuffix, end, name+jobSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

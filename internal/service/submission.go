@@ -97,6 +97,9 @@ func (s *Service) run(sub *submission, waiting func()) {
 			s.finish(sub, receipt)
 			return
 		}
+		if err := s.inbox.DropSnapshot(sub.name); err != nil {
+			s.Log.Error().Str("event", "inbox_problem").Str("submission", sub.name).Msgf("%s is retried with its old sources: %v", sub.name, err)
+		}
 	}
 }
 

@@ -44,9 +44,11 @@ func surveyDrop(config *configs.Config, path, name string, text []byte, check fu
 			s = survey{err: fmt.Errorf("%s: reading it ran into a fault in clbatch: %v", path, fault)}
 		}
 	}()
+	text, sources := inbox.CutSnapshot(text)
 	list, err := jobs.Parse(path, text, jobs.Options{
 		Timeout: config.Limits.Timeout,
-		Roots:   append([]string{config.Watch.Dir}, config.Watch.ReadRoots...),
+		Roots:   config.Watch.Roots(),
+		Sources: sources,
 		Dir:     inbox.At(config.Watch.Dir).Origin(text),
 	})
 	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {

@@ -3,24 +3,22 @@ package source
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"clbatch/internal/strict"
 )
 
 // Expander joins sources and puts included files in place, so that a driver never opens a file and the
 // text alone says what is built. One text serves all tasks and drivers: every branch is expanded, and
 // what is refused becomes an #error line, which counts only if its branch is taken.
 type Expander struct {
-	files   Files
-	folders []string
-	loaded  map[string]*cFile // by real path
-	onceIDs map[*cFile]int
-	read    []string
-	missing []string
+	files    Files
+	snapshot Snapshot
+	folders  []string
+	loaded   map[string]*cFile // by real path
+	onceIDs  map[*cFile]int
+	read     []string
+	missing  []string
 
 	cpp        *preprocessor
 	outline    outline
@@ -47,10 +45,13 @@ type openFile struct {
 }
 
 // NewExpander takes the build options and the #define lines that come before the text.
-// Both have Varying for what differs between tasks.
-func NewExpander(f Files, options, defines string) *Expander {
+// Both have Varying for what differs between tasks. It adds to the snapshot, which may be nil.
+func NewExpander(f Files, snapshot Snapshot, options, defines string) *Expander {
+	if snapshot == nil {
+		snapshot = Snapshot{}
+	}
 	x := &Expander{
-		files: f, loaded: map[string]*cFile{}, onceIDs: map[*cFile]int{},
+		files: f, snapshot: snapshot, loaded: map[string]*cFile{}, onceIDs: map[*cFile]int{},
 		cpp: newPreprocessor(parseGiven(options, defines)), outline: newOutline(options, defines),
 		varies: strings.Contains(options+defines, Varying), macroWords: macroWords{}, pieces: vocabulary{},
 	}
@@ -67,11 +68,11 @@ func (x *Expander) AddFolder(dir, name string) error {
 	if err := x.files.Allow(folder); err != nil {
 		return err
 	}
-	info, err := os.Stat(folder)
+	isFolder, err := x.isFolder(folder)
 	if err != nil {
 		return err
 	}
-	if !info.IsDir() {
+	if !isFolder {
 		return fmt.Errorf("%s is not a folder; a file goes in source", folder)
 	}
 	x.folders = append(x.folders, folder)
@@ -110,23 +111,22 @@ func (x *Expander) Source() Source {
 	return s
 }
 
-// Paths lists the files that were read, and where included files were looked for and not found anywhere.
+// Paths lists the files that were read from disk, and where included files were looked for and not found anywhere.
 func (x *Expander) Paths() (read, missing []string) { return x.read, x.missing }
 
 func (x *Expander) load(path string) (*cFile, error) {
 	if err := x.files.Allow(path); err != nil {
 		return nil, err
 	}
-	resolved := x.files.RealPath(path)
+	resolved := x.realPath(path)
 	if f := x.loaded[resolved]; f != nil {
 		return f, nil
 	}
-	text, err := strict.ReadWith(x.files.Open, path, maxSourceSize)
+	text, err := x.textOf(path)
 	if err != nil {
 		return nil, err
 	}
-	x.read = append(x.read, path)
-	x.loaded[resolved], err = newCFile(path, filepath.Dir(path), string(text))
+	x.loaded[resolved], err = newCFile(path, filepath.Dir(path), text)
 	return x.loaded[resolved], err
 }
 

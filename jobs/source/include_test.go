@@ -41,7 +41,7 @@ func folderOf(t *testing.T, files map[string]string) string {
 
 // expandIn expands main.cl, with the include folder lib.
 func expandIn(dir, options, defines string) (Source, error) {
-	x := NewExpander(disk{}, options, defines)
+	x := NewExpander(disk{}, nil, options, defines)
 	err := x.AddFolder(dir, "lib")
 	if err == nil {
 		err = x.AddFile(dir, "main.cl")

@@ -3,7 +3,6 @@ package source
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -57,8 +56,8 @@ func (x *Expander) look(folders []string, name string) (s search) {
 			}
 			continue
 		}
-		info, err := os.Stat(path)
-		if leads && (err == nil && !info.IsDir() || reachable && errors.Is(err, fs.ErrPermission)) {
+		isFolder, err := x.isFolder(path)
+		if leads && (err == nil && !isFolder || reachable && errors.Is(err, fs.ErrPermission)) {
 			return search{path: path, later: folders[i+1:]}
 		}
 	}
@@ -74,15 +73,12 @@ func (x *Expander) join(dir, name string) (path string, leads bool) {
 	}
 	for part := range strings.SplitSeq(name, "/") {
 		if part == ".." {
-			path = x.files.RealPath(path)
-			leads = leads && (x.files.Allow(path) != nil || isFolder(path))
+			path = x.realPath(path)
+			if leads && x.files.Allow(path) == nil {
+				leads, _ = x.isFolder(path)
+			}
 		}
 		path = filepath.Join(path, part)
 	}
 	return path, leads
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
