@@ -29,6 +29,15 @@ func Encode(dst []byte, t array.Type, v expr.Value) error {
 	return nil
 }
 
+// Encode evaluates e, and writes it as the function Encode does.
+func (s *Scope) Encode(dst []byte, t array.Type, e *expr.Expr) error {
+	value, err := s.Eval(e)
+	if err != nil {
+		return err
+	}
+	return Encode(dst, t, value)
+}
+
 func integerBits(t array.Type, v expr.Value) (uint64, error) {
 	if t.Size() == 0 {
 		return 0, errors.New("a number cannot be an element of a structured array")

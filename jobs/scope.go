@@ -131,6 +131,15 @@ func (s *Scope) Has(name string) bool {
 	return bindingIndex(s.changed, name) >= 0 || bindingIndex(s.start.task.Each, name) >= 0 || s.start.job.varIndex(name) >= 0
 }
 
+// Names lists the task's variables and each values.
+func (s *Scope) Names() []string {
+	names := s.start.job.varNames()
+	for _, each := range s.start.task.Each {
+		names = append(names, each.Name)
+	}
+	return names
+}
+
 // Set changes a variable or a loop index. Variables that were defined from it do not follow.
 func (s *Scope) Set(name string, v expr.Value) {
 	if i := bindingIndex(s.changed, name); i >= 0 {

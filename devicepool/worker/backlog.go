@@ -1,13 +1,16 @@
 package worker
 
 import (
+	"crypto/sha256"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"clbatch/devicepool/wire"
-	common "clbatch/internal/task"
+	"clbatch/devicepool/worker/memory"
+	"clbatch/devicepool/worker/program"
+	"clbatch/internal/task"
 	"clbatch/jobs"
 )
 
@@ -26,9 +29,9 @@ type job struct {
 	started atomic.Int64 // tasks so far
 
 	// Durations, as measured here. They are 0 until a task has ended.
-	cost     atomic.Int64 // of a recent task, less its share of checking
-	checking atomic.Int64 // at the end of a recent batch
-	kernels  atomic.Int64 // in the kernels of a recent task
+	cost     atomic.Int64 // the cost of a recent task, less its share of checking
+	checking atomic.Int64 // the time spent checking at the end of a recent batch
+	kernels  atomic.Int64 // the time in the kernels of a recent task
 }
 
 func (j *job) kernelTime() time.Duration { return time.Duration(j.kernels.Load()) }
@@ -45,10 +48,10 @@ func (j *job) learn(cost time.Duration, tasks int, kernels time.Duration) {
 }
 
 // batchLimit is how many tasks like t may share a batch. Checking large shared inputs makes it longer.
-func batchLimit(t *task) int {
+func batchLimit(t *deviceTask) int {
 	j := t.job
 	cost := j.cost.Load()
-	if cost == 0 || t.alone || t.program.variables != absent || j.kernelTime() >= worthOverlapping {
+	if cost == 0 || t.alone || t.program.HasVariables() || j.kernelTime() >= worthOverlapping {
 		return 1
 	}
 	return int(min(maxBatch, max(int64(maxBatchTime), 4*j.checking.Load())/cost))
@@ -60,19 +63,19 @@ type backlog struct {
 
 	mu       sync.Mutex
 	nonEmpty sync.Cond
-	jobs     map[common.JobID]*job
-	tasks    map[common.ID]*task // all that have not ended
-	ready    []*task
-	parked   map[*program][]*task
+	jobs     map[task.JobID]*job
+	tasks    map[task.ID]*deviceTask // all that have not ended
+	ready    []*deviceTask
+	parked   map[*program.Program][]*deviceTask
 	idle     *time.Timer
 }
 
 func newBacklog(w *worker) *backlog {
-	b := &backlog{worker: w, jobs: map[common.JobID]*job{}, tasks: map[common.ID]*task{}, parked: map[*program][]*task{}}
+	b := &backlog{worker: w, jobs: map[task.JobID]*job{}, tasks: map[task.ID]*deviceTask{}, parked: map[*program.Program][]*deviceTask{}}
 	b.nonEmpty.L = &b.mu
 	b.idle = time.AfterFunc(idleRelease, func() {
-		w.memory.drop()
-		w.chunks.drop()
+		w.pool.Drop()
+		w.chunks.Drop()
 	})
 	return b
 }
@@ -81,7 +84,7 @@ func (b *backlog) carryOut(o *wire.Orders) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, order := range o.Jobs {
-		b.jobs[order.ID] = &job{Job: order.Job, order: order, source: hashText(order.Job.Source.Text)}
+		b.jobs[order.ID] = &job{Job: order.Job, order: order, source: sha256.Sum256([]byte(order.Job.Source.Text))}
 	}
 	for _, order := range o.Tasks {
 		b.idle.Stop()
@@ -113,10 +116,10 @@ func (b *backlog) carryOut(o *wire.Orders) {
 }
 
 // add makes a task ready, or parks it until its program is built, so that no lane waits for a compiler.
-func (b *backlog) add(t *task) {
+func (b *backlog) add(t *deviceTask) {
 	b.tasks[t.id()] = t
-	t.program = b.worker.programs.get(t)
-	if t.program.isBuilt() {
+	t.program = b.worker.programs.Get(t.job.Job, t.job.source, t.Task)
+	if t.program.IsBuilt() {
 		b.ready = append(b.ready, t)
 		return
 	}
@@ -127,8 +130,8 @@ func (b *backlog) add(t *task) {
 	b.worker.reports.Add(func(r *wire.Report) { r.Parked = append(r.Parked, t.id()) })
 }
 
-func (b *backlog) unpark(p *program) {
-	<-p.done
+func (b *backlog) unpark(p *program.Program) {
+	p.Wait()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.ready = append(b.ready, b.parked[p]...)
@@ -136,8 +139,8 @@ func (b *backlog) unpark(p *program) {
 	b.nonEmpty.Broadcast()
 }
 
-func (b *backlog) returnRecalled(tasks []*task) []*task {
-	return slices.DeleteFunc(tasks, func(t *task) bool {
+func (b *backlog) returnRecalled(tasks []*deviceTask) []*deviceTask {
+	return slices.DeleteFunc(tasks, func(t *deviceTask) bool {
 		if !t.isRecalled() {
 			return false
 		}
@@ -148,7 +151,7 @@ func (b *backlog) returnRecalled(tasks []*task) []*task {
 }
 
 // take waits for a task. Small ones of one program come in a batch, to share their copies.
-func (b *backlog) take() []*task {
+func (b *backlog) take() []*deviceTask {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(b.ready) == 0 {
@@ -157,7 +160,7 @@ func (b *backlog) take() []*task {
 	first := b.ready[0]
 	n := 1
 	most := min(batchLimit(first), (len(b.ready)+1)/2)
-	for room := slabSize - first.batchBytes(); n < most; n++ {
+	for room := memory.SlabSize - first.batchBytes(); n < most; n++ {
 		t := b.ready[n]
 		room -= t.batchBytes()
 		if t.job != first.job || t.program != first.program || t.alone || room < 0 {
@@ -171,7 +174,7 @@ func (b *backlog) take() []*task {
 }
 
 // end forgets tasks that a lane has finished with.
-func (b *backlog) end(batch []*task) {
+func (b *backlog) end(batch []*deviceTask) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, t := range batch {
@@ -179,9 +182,9 @@ func (b *backlog) end(batch []*task) {
 	}
 }
 
-func (b *backlog) remove(t *task) {
+func (b *backlog) remove(t *deviceTask) {
 	delete(b.tasks, t.id())
-	b.worker.programs.put(t.program)
+	b.worker.programs.Put(t.program)
 	if len(b.tasks) == 0 {
 		b.idle.Reset(idleRelease)
 	}

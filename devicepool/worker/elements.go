@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"clbatch/devicepool/worker/memory"
 	"clbatch/internal/cl"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
@@ -13,31 +14,31 @@ import (
 
 // element reads one element, as it is after the steps so far.
 func (r *runner) element(index int, i int64) (expr.Value, error) {
-	b := r.held[index]
-	if b.header.Type == array.Struct {
-		return expr.Value{}, fmt.Errorf("buffer %q holds structs, which an expression cannot read", b.name)
+	b := r.task.run.held[index]
+	if b.Header.Type == array.Struct {
+		return expr.Value{}, fmt.Errorf("buffer %q holds structs, which an expression cannot read", b.Name)
 	}
-	room, err := r.scratchBytes(b.header.ElemSize())
+	room, err := r.lane.scratchBytes(b.Header.ElemSize())
 	if err == nil {
-		err = r.asBuffer(b, false)
+		err = b.AsBuffer(r.lane.stream, false)
 	}
 	if err == nil {
-		err = r.stream.serial(nil, func(q cl.Queue, o cl.Order) error {
-			return q.Read(b.mem(), b.place.offset+byteOffset(b.header, i), room, o)
+		err = r.lane.stream.Serial(nil, func(q cl.Queue, o cl.Order) error {
+			return q.Read(b.Mem(), b.Place.Offset+byteOffset(b.Header, i), room, o)
 		})
 	}
 	if err == nil {
-		err = r.stream.drain()
+		err = r.lane.stream.Drain()
 	}
 	if err != nil {
 		return expr.Value{}, err
 	}
-	return jobs.Decode(room, b.header.Type), nil
+	return jobs.Decode(room, b.Header.Type), nil
 }
 
 // byteRange checks a range of elements and gives its place on the device. A nil count means the rest.
-func (t *task) byteRange(name, key string, first, count *expr.Expr) (offset, size int64, err error) {
-	h := t.named(name).header
+func (t *deviceTask) byteRange(name, key string, first, count *expr.Expr) (offset, size int64, err error) {
+	h := t.named(name).Header
 	start, err := t.intOr(key, first, 0)
 	if err != nil {
 		return 0, 0, err
@@ -54,8 +55,8 @@ func (t *task) byteRange(name, key string, first, count *expr.Expr) (offset, siz
 	return byteOffset(h, start), byteOffset(h, n), nil
 }
 
-func (t *task) planFill(s *jobs.Fill) (element []byte, offset, size int64, err error) {
-	if element, err = encodeElement(t.scope, s.Value, t.named(s.Buffer).header); err != nil {
+func (t *deviceTask) planFill(s *jobs.Fill) (element []byte, offset, size int64, err error) {
+	if element, err = encodeElement(t.run.scope, s.Value, t.named(s.Buffer).Header); err != nil {
 		return nil, 0, 0, fmt.Errorf("value: %w", err)
 	}
 	offset, size, err = t.byteRange(s.Buffer, "start", s.Start, s.Count)
@@ -63,31 +64,31 @@ func (t *task) planFill(s *jobs.Fill) (element []byte, offset, size int64, err e
 }
 
 func (r *runner) fillStep(s *jobs.Fill) error {
-	element, offset, size, err := r.planFill(s)
+	element, offset, size, err := r.task.planFill(s)
 	if err != nil {
 		return err
 	}
-	b := r.named(s.Buffer)
-	if err := r.asBuffer(b, true); err != nil {
+	b := r.task.named(s.Buffer)
+	if err := b.AsBuffer(r.lane.stream, true); err != nil {
 		return err
 	}
-	return r.fill(b, element, offset, size)
+	return r.lane.fill(b, element, offset, size)
 }
 
-func (l *lane) fill(b *buffer, element []byte, offset, size int64) error {
+func (l *lane) fill(b *memory.Buffer, element []byte, offset, size int64) error {
 	const wide = 16 // drivers fill pattern by pattern
 	if size == 0 {
 		return nil
 	}
-	offset += b.place.offset
+	offset += b.Place.Offset
 	if offset%wide == 0 && size%wide == 0 {
 		element = bytes.Repeat(element, wide/len(element))
 	}
-	return l.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Fill(b.mem(), element, offset, size, o) })
+	return l.stream.Serial(nil, func(q cl.Queue, o cl.Order) error { return q.Fill(b.Mem(), element, offset, size, o) })
 }
 
-func (t *task) planCopy(s *jobs.Copy) (fromOffset, toOffset, size int64, err error) {
-	from, to := t.named(s.From).header, t.named(s.To).header
+func (t *deviceTask) planCopy(s *jobs.Copy) (fromOffset, toOffset, size int64, err error) {
+	from, to := t.named(s.From).Header, t.named(s.To).Header
 	if from.Pad != to.Pad {
 		return 0, 0, 0, fmt.Errorf("a copy needs pad = true on both %q and %q, or on neither", s.From, s.To)
 	}
@@ -105,30 +106,30 @@ func (t *task) planCopy(s *jobs.Copy) (fromOffset, toOffset, size int64, err err
 }
 
 func (r *runner) copyStep(s *jobs.Copy) error {
-	fromOffset, toOffset, size, err := r.planCopy(s)
+	fromOffset, toOffset, size, err := r.task.planCopy(s)
 	if err != nil || size == 0 {
 		return err
 	}
-	from, to := r.named(s.From), r.named(s.To)
-	if err := errors.Join(r.asBuffer(from, false), r.asBuffer(to, true)); err != nil {
+	from, to := r.task.named(s.From), r.task.named(s.To)
+	if err := errors.Join(from.AsBuffer(r.lane.stream, false), to.AsBuffer(r.lane.stream, true)); err != nil {
 		return err
 	}
 	move := func(from, to cl.Mem, fromOffset, toOffset int64) error {
-		return r.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Copy(from, to, fromOffset, toOffset, size, o) })
+		return r.lane.stream.Serial(nil, func(q cl.Queue, o cl.Order) error { return q.Copy(from, to, fromOffset, toOffset, size, o) })
 	}
-	fromOffset, toOffset = fromOffset+from.place.offset, toOffset+to.place.offset
+	fromOffset, toOffset = fromOffset+from.Place.Offset, toOffset+to.Place.Offset
 	if from != to || max(fromOffset, toOffset)-min(fromOffset, toOffset) >= size {
-		return move(from.mem(), to.mem(), fromOffset, toOffset)
+		return move(from.Mem(), to.Mem(), fromOffset, toOffset)
 	}
 	// OpenCL refuses a copy onto itself, so it goes by way of a second block.
-	if r.detour == nil || r.detour.size < size {
-		if r.detour, err = r.memory.buffer(from.size); err != nil {
+	if r.detour == nil || r.detour.Size() < size {
+		if r.detour, err = r.lane.pool.Take(from.Size); err != nil {
 			return err
 		}
-		r.borrowed = append(r.borrowed, r.detour)
+		r.task.run.borrowed = append(r.task.run.borrowed, r.detour)
 	}
-	if err := move(from.mem(), r.detour.mem, fromOffset, 0); err != nil {
+	if err := move(from.Mem(), r.detour.Mem, fromOffset, 0); err != nil {
 		return err
 	}
-	return move(r.detour.mem, to.mem(), 0, toOffset)
+	return move(r.detour.Mem, to.Mem(), 0, toOffset)
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clbatch/devicepool/worker/memory"
 	"clbatch/internal/fileid"
 )
 
@@ -20,7 +21,7 @@ type fileWriter interface {
 // writerFor chooses how to write about size bytes, and on how many of the cores that are free.
 func writerFor(file fileid.File, size int64, cores int) (fileWriter, int) {
 	const worthMapping = 256 << 20
-	if size < chunkSize {
+	if size < memory.ChunkSize {
 		return file, 1
 	}
 	if size >= worthMapping && cores >= 4 {
@@ -36,7 +37,7 @@ type eagerWriter struct{ fileid.File }
 
 func (w eagerWriter) WriteAt(p []byte, off int64) (int, error) {
 	n, err := w.File.WriteAt(p, off)
-	if n >= pieceSize/2 {
+	if n >= memory.PieceSize/2 {
 		_ = unix.SyncFileRange(w.FD, off, int64(n), unix.SYNC_FILE_RANGE_WRITE) // advice; the sync reports errors
 	}
 	return n, err

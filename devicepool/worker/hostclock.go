@@ -28,7 +28,8 @@ func (c *hostClock) step(change int) time.Duration {
 	if c.active > 0 {
 		c.each += now.Sub(c.since) / time.Duration(c.active)
 	}
-	c.since, c.active = now, c.active+change
+	c.since = now
+	c.active += change
 	return c.each
 }
 

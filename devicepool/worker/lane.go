@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
+	"clbatch/devicepool/worker/device"
+	"clbatch/devicepool/worker/memory"
 	"clbatch/internal/cl"
 	"clbatch/jobs"
 )
@@ -14,41 +16,43 @@ import (
 // lane takes one batch at a time through all its phases. Lanes work side by side, so that one reads
 // files while another's kernels run and a third writes.
 type lane struct {
-	*worker
+	worker *worker
+	device *device.Device
+	pool   *memory.Pool
+
 	index    int
-	stream   stream
-	checker  *checker
-	audit    audit
-	slab     slab
+	folder   string // the lane's own folder inside each job's staging folder
+	stream   *device.Stream
+	checker  *memory.Checker // nil until the lane's first task
+	audit    *memory.Audit   // nil until the lane's first task
+	slab     memory.Slab
 	scratch  *cl.Pinned
 	samplers map[jobs.Sampler]cl.Sampler
-	folder   string // its own, inside each job's staging folder
 
-	batch  []*task
-	reused map[reuse]*block // by the small buffers of one task after another
-	turn   *turn            // nil unless the batch is on the device
+	batch  []*deviceTask
+	reused map[reuse]*memory.Block // the blocks that the small buffers of one task after another have
+	turn   *turn                   // nil unless the batch is on the device
 }
 
 func newLane(w *worker, index int) *lane {
 	l := &lane{
-		worker: w, index: index, folder: rand.Text()[:12],
-		samplers: map[jobs.Sampler]cl.Sampler{}, reused: map[reuse]*block{},
+		worker: w, device: w.device, pool: w.pool, index: index, folder: rand.Text()[:12],
+		samplers: map[jobs.Sampler]cl.Sampler{}, reused: map[reuse]*memory.Block{},
 	}
-	l.stream = stream{device: l.device, wait: l.waitFor}
-	l.audit.painted = map[*block]int{}
+	l.stream = device.NewStream(l.device, l.waitFor)
 	return l
 }
 
 func (l *lane) serve() {
 	for {
-		batch := l.backlog.take()
+		batch := l.worker.backlog.take()
 		cost := l.run(batch)
 		// Another program may hold the card's memory, and ours may be full of spare blocks.
 		for _, t := range batch {
-			if isOutOfMemory(t.err) {
-				l.memory.drop()
+			if device.IsOutOfMemory(t.run.err) {
+				l.pool.Drop()
 				t.begin()
-				cost += l.run([]*task{t})
+				cost += l.run([]*deviceTask{t})
 			}
 		}
 		l.report(batch, max(cost/time.Duration(len(batch)), 1))
@@ -56,145 +60,149 @@ func (l *lane) serve() {
 }
 
 // run leaves each task with its outputs staged or with an error, and returns what the batch cost.
-func (l *lane) run(batch []*task) time.Duration {
+func (l *lane) run(batch []*deviceTask) time.Duration {
 	l.batch = batch
 	l.each(l.prepare)
 	if batch[0].job.order.Check {
-		l.each(l.rehearse)
+		l.each(l.dryRun)
 		return 0
 	}
 	l.each(l.equip)
-	host := l.host.measure(func() { l.each(l.load) })
+	host := l.worker.host.measure(func() { l.each(l.load) })
 	onDevice := l.takeTurn()
-	host += l.host.measure(func() { l.each(l.store) })
+	host += l.worker.host.measure(func() { l.each(l.store) })
 	for _, t := range batch {
 		l.clearAway(t)
 	}
-	l.slab.used = 0
+	l.slab.Reset()
 	clear(l.reused)
-	l.audit.reset(false)
+	if l.audit != nil {
+		l.audit.Reset(false)
+	}
 	return max(host, onDevice)
 }
 
 // each does one phase for the tasks that have not failed.
-func (l *lane) each(work func(*task) error) {
+func (l *lane) each(work func(*deviceTask) error) {
 	for _, t := range l.batch {
-		if t.err == nil {
-			t.err = work(t)
+		if t.run.err == nil {
+			t.run.err = work(t)
 		}
 	}
 }
 
-func (l *lane) prepare(t *task) error {
+func (l *lane) prepare(t *deviceTask) error {
 	// Timing a launch costs more than launching it, so a long sweep of short tasks is sampled.
 	const timedTasks = 2000
 	if t.isRecalled() {
 		return errReturned
 	}
-	if t.program.err != nil {
-		return t.program.explain(t)
+	if err := t.program.Err(t.job.Job, t.Task); err != nil {
+		return err
 	}
-	t.binding = t.program.bind(t.job)
-	t.scope = t.job.Scope(t.Task)
-	t.timeAll = t.job.started.Add(1) <= timedTasks || t == l.batch[0]
-	t.outputs = &outputs{}
+	t.run.binding = t.program.Bind(t.job.Job)
+	t.run.scope = t.job.Scope(t.Task)
+	t.run.timeAll = t.job.started.Add(1) <= timedTasks || t == l.batch[0]
+	t.run.outputs = &outputs{}
 	return nil
 }
 
 // equip makes what the lane and the task need on the device.
-func (l *lane) equip(t *task) (err error) {
-	if err := l.stream.useOwnQueue(); err != nil {
+func (l *lane) equip(t *deviceTask) (err error) {
+	if err := l.stream.Open(); err != nil {
 		return err
 	}
 	if l.checker == nil {
-		program, err := l.checkerProgram()
+		built, err := l.worker.checkerProgram()
 		if err != nil {
 			return err
 		}
-		made, err := newChecker(l.device, &l.stream, program.handle)
+		made, err := memory.NewChecker(l.device, l.stream, built)
 		if err != nil {
 			return err
 		}
-		l.checker, l.audit.checker = made, made
+		l.checker = made
+		l.audit = memory.NewAudit(made)
 	}
-	t.kernels, err = t.program.kernelsFor(l.device, l.index)
+	t.run.kernels, err = t.program.Kernels(l.index)
 	return err
 }
 
 // giveUp ends the worker, whose memory or context can no longer be trusted.
 func (l *lane) giveUp(err error) {
-	found := asStray(err)
+	found := memory.AsStray(err)
 	if found == nil {
 		crash := errors.New("a kernel crashed the device's driver; look for an index far outside a buffer")
-		l.fault(wire.Fault{Error: l.batch[0].describe(errors.Join(crash, err)).Error()})
+		l.worker.fault(wire.Fault{Error: l.batch[0].Describe(errors.Join(crash, err)).Error()})
 	}
-	fault := wire.Fault{Error: found.Error(), Cause: found.cause}
-	if found.own && len(l.batch) == 1 && !l.occupancy.isCrowded(l.turn) {
+	fault := wire.Fault{Error: found.Error(), Cause: found.Cause}
+	if found.Own && len(l.batch) == 1 && !l.worker.occupancy.isCrowded(l.turn) {
 		fault.Task = new(l.batch[0].id())
 	}
-	l.fault(fault)
+	l.worker.fault(fault)
 }
 
 // waitFor waits for one of the stream's commands. PoCL compiles a kernel again at its first launch
 // with each work-group size, which must not count as the task's time.
 func (l *lane) waitFor(e cl.Event) error {
-	if s := l.turn; s != nil && l.isPoCL() && (s.overlaps || len(s.batch) > 1 || s.batch[0].job.Timeout > 0) {
-		return poll(e, func(pause time.Duration) { l.occupancy.excuse(s, pause) })
+	if s := l.turn; s != nil && l.device.IsPoCL() && (s.overlaps || len(s.batch) > 1 || s.batch[0].job.Timeout > 0) {
+		return device.Poll(e, func(pause time.Duration) { l.worker.occupancy.pauseTimeout(s, pause) })
 	}
-	return l.wait(e)
+	return l.device.Wait(e)
 }
 
 // clearAway gives back a task's memory, and removes its files if it failed.
-func (l *lane) clearAway(t *task) {
-	if t.outputs != nil {
-		t.err = t.outputs.finish(t, t.err)
+func (l *lane) clearAway(t *deviceTask) {
+	if t.run.outputs != nil {
+		t.run.err = t.run.outputs.finish(t, t.run.err)
 	}
-	if asStray(t.err) != nil {
-		l.giveUp(t.err)
+	if memory.AsStray(t.run.err) != nil {
+		l.giveUp(t.run.err)
 	}
 	// A copy that fails outside the stream may be the first sign of another task's crash.
-	if errors.As(t.err, new(*cl.Error)) && !isOutOfMemory(t.err) {
-		if err := l.complete(l.up, l.up.Marker); err != nil {
+	if errors.As(t.run.err, new(*cl.Error)) && !device.IsOutOfMemory(t.run.err) {
+		if err := l.device.Complete(l.device.Up, l.device.Up.Marker); err != nil {
 			l.giveUp(err)
 		}
 	}
-	for _, b := range t.made {
-		l.unmap(b)
+	for _, b := range t.run.made {
+		if err := l.pool.Unmap(b); err != nil {
+			l.giveUp(err)
+		}
 	}
-	for _, b := range slices.Backward(t.borrowed) {
-		l.memory.put(b)
+	for _, b := range slices.Backward(t.run.borrowed) {
+		l.pool.Put(b)
 	}
-	if t.kernels != nil && t.program.variables != absent {
-		t.kernels.release()
-		t.kernels.program.Release()
+	if t.run.kernels != nil {
+		t.run.kernels.Done()
 	}
 }
 
-func (l *lane) report(batch []*task, cost time.Duration) {
+func (l *lane) report(batch []*deviceTask, cost time.Duration) {
 	anyRan := false
 	results := make([]wire.Result, len(batch))
 	for i, t := range batch {
-		if t.err != nil {
-			judge(&t.result, t.describe(t.err))
+		if t.run.err != nil {
+			judge(&t.run.result, t.Describe(t.run.err))
 		}
-		t.result.Phases[wire.Kernel].Busy = kernelTime(t.result.Kernels)
-		if t.err == nil || (t.result.Verdict == wire.Failed && t.launched) {
-			t.result.Cost = cost
+		t.run.result.Phases[wire.Kernel].Busy = kernelTime(t.run.result.Kernels)
+		if t.run.err == nil || (t.run.result.Verdict == wire.Failed && t.run.launched) {
+			t.run.result.Cost = cost
 			anyRan = true
 		}
-		results[i] = t.result
+		results[i] = t.run.result
 	}
 	if anyRan {
 		batch[0].job.learn(cost, len(batch), results[0].Phases[wire.Kernel].Busy)
 	}
-	l.backlog.end(batch)
-	l.deliver(results)
+	l.worker.backlog.end(batch)
+	l.worker.deliver(results)
 }
 
 // scratchBytes gives pinned memory for one element.
 func (l *lane) scratchBytes(size int) (room []byte, err error) {
 	if l.scratch == nil {
-		if l.scratch, err = l.pin(wordSize); err != nil {
+		if l.scratch, err = l.device.Pin(memory.WordSize); err != nil {
 			return nil, err
 		}
 	}

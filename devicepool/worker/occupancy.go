@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
-	common "clbatch/internal/task"
+	"clbatch/devicepool/worker/memory"
+	"clbatch/internal/task"
 )
 
 const (
@@ -39,16 +40,16 @@ type occupancy struct {
 
 // turn is one batch's time on the device, from its first command until it has been audited.
 type turn struct {
-	batch    []*task
+	batch    []*deviceTask
 	overlaps bool    // it may run beside others that do
 	share    float64 // of the device's compute units; 1 unless it overlaps
 
 	admitted     chan struct{}
 	asked, began time.Time
-	enqueued     bool      // all its commands are, so the next may queue behind it
-	guarded      []*buffer // for those beside it to inspect
-	crowded      bool      // another has run beside it
-	expired      bool      // it has passed its limit
+	enqueued     bool             // all its commands are, so the next may queue behind it
+	guarded      []*memory.Buffer // for those beside it to inspect
+	crowded      bool             // another has run beside it
+	expired      bool             // it has passed its limit
 	used         time.Duration
 	cost         time.Duration // used, divided among those that ran at once
 }
@@ -61,7 +62,7 @@ func newOccupancy(fault func(wire.Fault)) *occupancy {
 }
 
 // newTurn describes a batch whose widest launch takes that share of the device.
-func newTurn(batch []*task, share float64) *turn {
+func newTurn(batch []*deviceTask, share float64) *turn {
 	t := batch[0]
 	kernelTime := t.job.kernelTime()
 	if len(batch) > 1 || t.alone || share > 0.5 || kernelTime > 0 && kernelTime < worthOverlapping {
@@ -101,10 +102,10 @@ func (o *occupancy) leave(s *turn) {
 }
 
 // show lets those beside a turn inspect its guards, which have been painted.
-func (o *occupancy) show(s *turn, guarded []*buffer) { o.change(func() { s.guarded = guarded }) }
+func (o *occupancy) show(s *turn, guarded []*memory.Buffer) { o.change(func() { s.guarded = guarded }) }
 
 // beside calls visit for the buffers of the turns that are running beside s. None leaves meanwhile.
-func (o *occupancy) beside(s *turn, visit func(*buffer)) {
+func (o *occupancy) beside(s *turn, visit func(*memory.Buffer)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, other := range o.turns {
@@ -131,8 +132,8 @@ func (o *occupancy) keepsWaiting(s *turn) bool {
 	return slices.ContainsFunc(o.waiting, func(w *turn) bool { return w.batch[0].job != s.batch[0].job })
 }
 
-// excuse takes time in which a turn's commands were waiting to start off its clock.
-func (o *occupancy) excuse(s *turn, pause time.Duration) {
+// pauseTimeout takes the time in which a turn's commands were waiting to start off its clock.
+func (o *occupancy) pauseTimeout(s *turn, pause time.Duration) {
 	o.change(func() {
 		if slices.Contains(o.running(), s) {
 			s.used = max(s.used-pause, 0)
@@ -233,18 +234,18 @@ func (o *occupancy) admit(s *turn) {
 
 // limit is how long a turn may last, and what it is if it lasts longer.
 // A restart is not worth the progress of a loop that has yielded.
-func (o *occupancy) limit(s *turn) (time.Duration, common.Cause) {
+func (o *occupancy) limit(s *turn) (time.Duration, task.Cause) {
 	t := s.batch[0]
 	overdue := max(minOverdue, 20*time.Duration(len(s.batch))*t.expected)
 	costly := slices.ContainsFunc(o.waiting, func(w *turn) bool { return w.used > overdue })
 	switch {
 	case s.expired:
 	case len(s.batch) > 1 && !costly && (t.job.Timeout == 0 || t.job.Timeout > overdue):
-		return overdue, common.Overdue
+		return overdue, task.Overdue
 	case t.job.Timeout > 0:
-		return t.job.Timeout, common.TimedOut
+		return t.job.Timeout, task.TimedOut
 	}
-	return math.MaxInt64, common.TimedOut
+	return math.MaxInt64, task.TimedOut
 }
 
 func (o *occupancy) nextAlarm() time.Duration {
@@ -275,14 +276,14 @@ func (o *occupancy) ring() {
 }
 
 // overrun describes a turn that has passed its limit.
-func (s *turn) overrun(cause common.Cause) *wire.Fault {
+func (s *turn) overrun(cause task.Cause) *wire.Fault {
 	t := s.batch[0]
 	err := fmt.Errorf("timed out: still on the device after its timeout of %v; look for an endless loop, or raise timeout", t.job.Timeout)
-	if cause == common.Overdue {
+	if cause == task.Overdue {
 		err = fmt.Errorf("one of %d tasks that share their copies is far slower than those before, so from now on each goes by itself", len(s.batch))
 	}
-	fault := &wire.Fault{Error: t.describe(err).Error(), Cause: cause}
-	if cause == common.Overdue || !s.crowded && len(s.batch) == 1 {
+	fault := &wire.Fault{Error: t.Describe(err).Error(), Cause: cause}
+	if cause == task.Overdue || !s.crowded && len(s.batch) == 1 {
 		fault.Task = new(t.id())
 	}
 	return fault

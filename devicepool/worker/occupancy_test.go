@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
-	common "clbatch/internal/task"
+	"clbatch/internal/task"
 	"clbatch/internal/wait"
 	"clbatch/jobs"
 )
@@ -25,9 +25,9 @@ func (a asking) isIn() bool {
 func ask(t *testing.T, o *occupancy, tasks int, kernelTime time.Duration, share float64) asking {
 	j := &job{Job: new(jobs.Job)}
 	j.kernels.Store(int64(kernelTime))
-	var batch []*task
+	var batch []*deviceTask
 	for range tasks {
-		batch = append(batch, &task{Task: new(jobs.Task), job: j, expected: kernelTime})
+		batch = append(batch, &deviceTask{Task: new(jobs.Task), job: j, expected: kernelTime})
 	}
 	a := asking{newTurn(batch, share), make(chan struct{})}
 	go func() {
@@ -106,7 +106,7 @@ func TestBatchThatIsFarTooSlowIsBrokenUp(t *testing.T) {
 		faults := make(chan wire.Fault, 2)
 		ask(t, newOccupancy(func(f wire.Fault) { faults <- f }), 8, time.Microsecond, 1)
 		time.Sleep(2 * minOverdue)
-		if len(faults) != 1 || (<-faults).Cause != common.Overdue {
+		if len(faults) != 1 || (<-faults).Cause != task.Overdue {
 			t.Error("there was not one fault for it")
 		}
 	})

@@ -3,6 +3,7 @@ package worker
 import (
 	"time"
 
+	"clbatch/devicepool/worker/device"
 	"clbatch/internal/cl"
 )
 
@@ -25,18 +26,18 @@ func (r *runner) keepPace() error {
 	if p.left > 0 {
 		return nil
 	}
-	if known := r.job.kernelTime(); len(r.batch) > 1 || known > 0 && known < minSlice && r.rounds < commandsAhead {
+	if known := r.task.job.kernelTime(); len(r.lane.batch) > 1 || known > 0 && known < minSlice && r.rounds < device.CommandsAhead {
 		return nil
 	}
-	if err := p.endStride(&r.stream); err != nil {
+	if err := p.endStride(r.lane.stream); err != nil {
 		return err
 	}
-	if p.marked.Before(p.sliceEnds) || !r.occupancy.keepsWaiting(r.turn) {
+	if p.marked.Before(p.sliceEnds) || !r.lane.worker.occupancy.keepsWaiting(r.lane.turn) {
 		return nil
 	}
-	overhead, err := r.yield(r.task)
+	overhead, err := r.lane.yield(r.task)
 	if err != nil {
-		r.interrupted = err
+		r.task.run.interrupted = err
 		return err
 	}
 	p.marked = time.Now()
@@ -44,14 +45,14 @@ func (r *runner) keepPace() error {
 	return nil
 }
 
-func (p *pace) endStride(s *stream) error {
+func (p *pace) endStride(s *device.Stream) error {
 	if p.mark != 0 {
-		if err := s.wait(p.mark); err != nil {
-			return deviceError{err}
+		if err := s.Wait(p.mark); err != nil {
+			return err
 		}
 	}
 	p.release()
-	mark, err := s.mark()
+	mark, err := s.Mark()
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,9 @@ func (p *pace) endStride(s *stream) error {
 	case took > minSlice:
 		p.stride = max(p.stride/2, 1)
 	}
-	p.mark, p.marked, p.left = mark, now, p.stride
+	p.mark = mark
+	p.marked = now
+	p.left = p.stride
 	return nil
 }
 

@@ -6,66 +6,66 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"clbatch/devicepool/worker/memory"
 	"clbatch/internal/cl"
 	"clbatch/storage/array"
 )
 
 // snapshot saves a buffer as it is now. It takes a copy on the device, so that the steps go on while
 // the file is written.
-func (l *lane) snapshot(t *task, b *buffer, name string) error {
-	o := t.outputs
+func (l *lane) snapshot(t *deviceTask, b *memory.Buffer, name string) error {
+	o := t.run.outputs
 	if o.snapshots == nil {
-		o.snapshots, o.names = new(errgroup.Group), map[string]bool{}
+		o.snapshots = new(errgroup.Group)
+		o.names = map[string]bool{}
 		o.snapshots.SetLimit(snapshotsInFlight)
 	}
 	if o.failed.Load() {
 		return errSnapshotFailed
 	}
-	if err := errors.Join(array.CheckHolds(name, b.header), l.asBuffer(b, false)); err != nil {
+	if err := errors.Join(array.CheckHolds(name, b.Header), b.AsBuffer(l.stream, false)); err != nil {
 		return err
 	}
 	staged, err := o.add(l.stagingFolder(t), name)
 	if err != nil {
 		return err
 	}
-	f := &frozen{of: b}
+	f := memory.NewSnapshot(b)
 	o.frozen = append(o.frozen, f)
-	source := &buffer{header: b.header, size: b.size, place: b.place}
+	source := &memory.Buffer{Header: b.Header, Size: b.Size, Place: b.Place}
 	write := func() error {
-		return l.writeFile(t, source, staged, name, func(sum uint64) error {
-			f.written = sum
+		return l.worker.writeFile(t, source, staged, name, func(sum uint64) error {
+			f.Written(sum)
 			return nil
 		})
 	}
-	var spare *block
-	if b.size > 0 {
-		spare = l.memory.spareBuffer(roundUp(b.size, wordSize))
+	var spare *memory.Block
+	if b.Size > 0 {
+		spare = l.pool.TakeSpare(memory.RoundUp(b.Size, memory.WordSize))
 	}
 	if spare == nil {
-		l.checker.onArray(operation{kind: sumArray, place: b.place, answer: &f.onDevice})
-		if err := l.checker.run(); err != nil {
+		if err := f.Sum(l.checker); err != nil {
 			return err
 		}
 		return write()
 	}
-	source.place = place{block: spare}
-	l.checker.onArray(operation{kind: storeArray, place: b.place, other: spare, answer: &f.onDevice})
+	source.Place = memory.Place{Block: spare}
 	var copied cl.Event
-	err = l.checker.flush(nil)
+	err = f.CopyTo(l.checker, spare)
 	if err == nil {
-		copied, err = l.stream.mark()
+		copied, err = l.stream.Mark()
 	}
 	if err == nil {
 		err = copied.Retain()
 	}
 	if err != nil {
-		t.borrowed = append(t.borrowed, spare)
+		t.run.borrowed = append(t.run.borrowed, spare)
 		return err
 	}
 	o.snapshots.Go(func() error {
-		defer l.memory.put(spare)
+		defer l.pool.Put(spare)
 		defer copied.Release()
-		err := l.wait(copied)
+		err := l.device.Wait(copied)
 		if err == nil {
 			err = write()
 		}

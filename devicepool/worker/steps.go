@@ -4,25 +4,26 @@ import (
 	"errors"
 	"fmt"
 
+	"clbatch/devicepool/worker/memory"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
 )
 
 // runner enqueues one task's steps. It waits for the device only where an expression reads it.
 type runner struct {
-	*lane
-	*task
+	lane     *lane
+	task     *deviceTask
 	loops    int // that it is inside of
 	rounds   int64
 	pace     pace
 	launches []launchState
-	detour   *block // for copies that overlap
+	detour   *memory.Block // for copies that overlap
 }
 
-func (l *lane) runSteps(t *task) error {
-	r := &runner{lane: l, task: t, launches: make([]launchState, len(t.binding.launches))}
+func (l *lane) runSteps(t *deviceTask) error {
+	r := &runner{lane: l, task: t, launches: make([]launchState, t.run.binding.Len())}
 	defer r.pace.release()
-	t.scope.Element = r.element
+	t.run.scope.Element = r.element
 	return r.steps(t.job.Steps)
 }
 
@@ -52,19 +53,19 @@ func (r *runner) steps(steps []jobs.Step) error {
 
 func (r *runner) step(s *jobs.Step) error {
 	if s.If != nil {
-		if wanted, err := r.scope.Bool(s.If); err != nil || !wanted {
+		if wanted, err := r.task.run.scope.Bool(s.If); err != nil || !wanted {
 			return err
 		}
 	}
 	switch {
 	case s.Launch != nil:
-		return r.launch(r.binding.launches[s.Launch])
+		return r.launch(r.task.run.binding.Launch(s.Launch))
 	case s.Fill != nil:
 		return r.fillStep(s.Fill)
 	case s.Copy != nil:
 		return r.copyStep(s.Copy)
 	case s.Swap != nil:
-		r.swap(s.Swap)
+		r.task.swap(s.Swap)
 		return nil
 	case s.Snapshot != nil:
 		return r.snapshotStep(s.Snapshot)
@@ -73,39 +74,39 @@ func (r *runner) step(s *jobs.Step) error {
 	case s.While != nil:
 		return r.openLoop(s.While)
 	default:
-		return r.set(s.Set)
+		return r.task.set(s.Set)
 	}
 }
 
-func (t *task) named(name string) *buffer {
+func (t *deviceTask) named(name string) *memory.Buffer {
 	i, _ := t.job.BufferIndex(name)
-	return t.held[i]
+	return t.run.held[i]
 }
 
-func (t *task) swap(s *jobs.Swap) {
+func (t *deviceTask) swap(s *jobs.Swap) {
 	a, _ := t.job.BufferIndex(s.A)
 	b, _ := t.job.BufferIndex(s.B)
-	t.held[a], t.held[b] = t.held[b], t.held[a]
-	t.scope.Swap(a, b)
+	t.run.held[a], t.run.held[b] = t.run.held[b], t.run.held[a]
+	t.run.scope.Swap(a, b)
 }
 
-func (t *task) set(assignments []jobs.Assignment) error {
+func (t *deviceTask) set(assignments []jobs.Assignment) error {
 	values := make([]expr.Value, 0, 8)
 	for _, a := range assignments {
-		value, err := t.scope.Eval(a.Value)
+		value, err := t.run.scope.Eval(a.Value)
 		if err != nil {
 			return fmt.Errorf("%s: %w", a.Name, err)
 		}
 		values = append(values, value)
 	}
 	for i, a := range assignments {
-		t.scope.Set(a.Name, values[i])
+		t.run.scope.Set(a.Name, values[i])
 	}
 	return nil
 }
 
-func (t *task) snapshotName(s *jobs.Snapshot) (string, error) {
-	name, err := t.scope.Text(s.To)
+func (t *deviceTask) snapshotName(s *jobs.Snapshot) (string, error) {
+	name, err := t.run.scope.Text(s.To)
 	if err != nil {
 		return "", err
 	}
@@ -113,26 +114,26 @@ func (t *task) snapshotName(s *jobs.Snapshot) (string, error) {
 }
 
 func (r *runner) snapshotStep(s *jobs.Snapshot) error {
-	name, err := r.snapshotName(s)
+	name, err := r.task.snapshotName(s)
 	if err != nil {
 		return err
 	}
-	return r.snapshot(r.task, r.named(s.Buffer), name)
+	return r.lane.snapshot(r.task, r.task.named(s.Buffer), name)
 }
 
 // intOr evaluates a key that may be left out.
-func (t *task) intOr(key string, e *expr.Expr, otherwise int64) (int64, error) {
+func (t *deviceTask) intOr(key string, e *expr.Expr, otherwise int64) (int64, error) {
 	if e == nil {
 		return otherwise, nil
 	}
-	n, err := t.scope.Int(e)
+	n, err := t.run.scope.Int(e)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", key, err)
 	}
 	return n, nil
 }
 
-func (t *task) loopRange(loop *jobs.For) (start, stop, step int64, err error) {
+func (t *deviceTask) loopRange(loop *jobs.For) (start, stop, step int64, err error) {
 	start, err1 := t.intOr("range", loop.Start, 0)
 	stop, err2 := t.intOr("range", loop.Stop, 0)
 	step, err3 := t.intOr("range", loop.Step, 1)
@@ -143,13 +144,13 @@ func (t *task) loopRange(loop *jobs.For) (start, stop, step int64, err error) {
 }
 
 func (r *runner) countedLoop(loop *jobs.For) error {
-	start, stop, step, err := r.loopRange(loop)
+	start, stop, step, err := r.task.loopRange(loop)
 	if err != nil {
 		return err
 	}
-	defer r.scope.Unset(loop.Index)
+	defer r.task.run.scope.Unset(loop.Index)
 	for i := start; (step > 0 && i < stop) || (step < 0 && i > stop); i += step {
-		r.scope.Set(loop.Index, expr.Int(i))
+		r.task.run.scope.Set(loop.Index, expr.Int(i))
 		if err := r.round(loop.Do); err != nil {
 			return fmt.Errorf("%w (at %s = %d)", err, loop.Index, i)
 		}
@@ -161,12 +162,12 @@ func (r *runner) countedLoop(loop *jobs.For) error {
 }
 
 func (r *runner) openLoop(loop *jobs.While) error {
-	limit, err := r.intOr("limit", loop.Limit, 0)
+	limit, err := r.task.intOr("limit", loop.Limit, 0)
 	if err != nil {
 		return err
 	}
 	for rounds := int64(0); ; rounds++ {
-		if again, err := r.scope.Bool(loop.Cond); err != nil || !again {
+		if again, err := r.task.run.scope.Bool(loop.Cond); err != nil || !again {
 			return err
 		}
 		if rounds >= limit {
@@ -179,7 +180,7 @@ func (r *runner) openLoop(loop *jobs.While) error {
 }
 
 func (r *runner) round(steps []jobs.Step) error {
-	if r.job.stopped.Load() {
+	if r.task.job.stopped.Load() {
 		return errReturned
 	}
 	r.rounds++

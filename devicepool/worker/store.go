@@ -15,8 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clbatch/devicepool/wire"
+	"clbatch/devicepool/worker/memory"
 	"clbatch/internal/fileid"
-	common "clbatch/internal/task"
+	"clbatch/internal/task"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
@@ -31,22 +32,16 @@ var stagedFiles atomic.Int64
 
 // outputs are the files that a task has staged.
 type outputs struct {
-	list      []common.Output
+	list      []task.Output
 	names     map[string]bool // only once there are snapshots
 	snapshots *errgroup.Group
 	failed    atomic.Bool
-	frozen    []*frozen
-}
-
-// frozen is a buffer as it was for a snapshot.
-type frozen struct {
-	of                *buffer
-	onDevice, written uint64 // checksums
+	frozen    []*memory.Snapshot
 }
 
 // add chooses the temporary file for an output.
 func (o *outputs) add(folder, name string) (string, error) {
-	if o.names[name] || o.names == nil && slices.ContainsFunc(o.list, func(other common.Output) bool { return other.Name == name }) {
+	if o.names[name] || o.names == nil && slices.ContainsFunc(o.list, func(other task.Output) bool { return other.Name == name }) {
 		return "", writtenTwice(name)
 	}
 	if len(o.list) == maxOutputs {
@@ -56,7 +51,7 @@ func (o *outputs) add(folder, name string) (string, error) {
 		o.names[name] = true
 	}
 	staged := folder + "/" + strconv.FormatInt(stagedFiles.Add(1), 36)
-	o.list = append(o.list, common.Output{Staged: staged, Name: name})
+	o.list = append(o.list, task.Output{Staged: staged, Name: name})
 	return staged, nil
 }
 
@@ -65,19 +60,19 @@ func writtenTwice(name string) error {
 }
 
 // finish waits for the snapshots, and hands the files to the task's result or removes them.
-func (o *outputs) finish(t *task, err error) error {
+func (o *outputs) finish(t *deviceTask, err error) error {
 	if o.snapshots != nil {
 		if late := o.snapshots.Wait(); late != nil && (err == nil || errors.Is(err, errSnapshotFailed)) {
 			err = late
 		}
 	}
 	for _, f := range o.frozen {
-		if err == nil && f.written != f.onDevice {
-			err = spoiled(f.of)
+		if err == nil {
+			err = f.Verify()
 		}
 	}
 	if err == nil {
-		t.result.Outputs = o.list
+		t.run.result.Outputs = o.list
 		return nil
 	}
 	for _, output := range o.list {
@@ -88,14 +83,14 @@ func (o *outputs) finish(t *task, err error) error {
 
 var errSnapshotFailed = errors.New("a snapshot could not be written")
 
-func (l *lane) stagingFolder(t *task) string { return t.job.order.Staging + "/" + l.folder }
+func (l *lane) stagingFolder(t *deviceTask) string { return t.job.order.Staging + "/" + l.folder }
 
 // settle brings what kernels wrote to images back into the buffers that are to be stored.
-func (l *lane) settle(t *task) error {
-	for i, b := range t.held {
+func (l *lane) settle(t *deviceTask) error {
+	for i, b := range t.run.held {
 		if t.Buffers[i].Write != "" || t.Buffers[i].Expect != nil {
-			b.leaves = true
-			if err := l.asBuffer(b, false); err != nil {
+			b.Leaves = true
+			if err := b.AsBuffer(l.stream, false); err != nil {
 				return err
 			}
 		}
@@ -104,57 +99,57 @@ func (l *lane) settle(t *task) error {
 }
 
 // store compares and writes what the names hold after the last step.
-func (l *lane) store(t *task) error {
-	for i, b := range t.held {
+func (l *lane) store(t *deviceTask) error {
+	for i, b := range t.run.held {
 		if err := l.compare(t, i, b); err != nil {
 			return fmt.Errorf("buffer %q: %w", t.job.Buffers[i].Name, err)
 		}
 	}
-	for i, b := range t.held {
+	for i, b := range t.run.held {
 		to := &t.Buffers[i]
 		if to.Write == "" {
 			continue
 		}
-		staged, err := t.outputs.add(l.stagingFolder(t), to.Write)
+		staged, err := t.run.outputs.add(l.stagingFolder(t), to.Write)
 		if err == nil {
-			err = l.writeFile(t, b, staged, to.Write, b.verify)
+			err = l.worker.writeFile(t, b, staged, to.Write, b.Verify)
 		}
 		if err != nil {
 			return fmt.Errorf("buffer %q: %w", t.job.Buffers[i].Name, err)
 		}
 		// The fourth lanes of a padded buffer are 0 when read from the file, but not here.
-		if to.Wanted && !b.reused && !b.header.Pad {
+		if to.Wanted && !b.Reused && !b.Header.Pad {
 			if id, err := fileid.Stat(staged); err == nil {
-				published := common.Input{Path: filepath.Join(t.job.order.Folder, to.Write), ID: id, Produced: true}
-				l.memory.keep(keyOf(&jobs.TaskBuffer{Header: b.header, Inputs: []common.Input{published}}), b.place, b.lastSum())
+				published := task.Input{Path: filepath.Join(t.job.order.Folder, to.Write), ID: id, Produced: true}
+				l.pool.Keep(keyOf(&jobs.TaskBuffer{Header: b.Header, Inputs: []task.Input{published}}), b.Place, b.LastSum())
 			}
 		}
 	}
 	return nil
 }
 
-func (l *lane) compare(t *task, i int, b *buffer) error {
+func (l *lane) compare(t *deviceTask, i int, b *memory.Buffer) error {
 	expect := t.Buffers[i].Expect
 	if expect == nil {
 		return nil
 	}
-	rtol, err1 := tolerance(t.scope, t.job.Buffers[i].Rtol)
-	atol, err2 := tolerance(t.scope, t.job.Buffers[i].Atol)
+	rtol, err1 := tolerance(t.run.scope, t.job.Buffers[i].Rtol)
+	atol, err2 := tolerance(t.run.scope, t.job.Buffers[i].Atol)
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
 	return withInput(*expect, func(file fileid.File) error {
-		want, done, err := openExpected(file, &t.Buffers[i], b.header)
+		want, done, err := openExpected(file, &t.Buffers[i], b.Header)
 		if err != nil {
 			return err
 		}
 		defer done()
 		defer want.Close()
-		sink, err := array.Compare(want, file.Path, b.header, rtol, atol)
+		sink, err := array.Compare(want, file.Path, b.Header, rtol, atol)
 		if err != nil {
 			return err
 		}
-		return l.drain(t, b, l.host.freeCores(), sink, b.verify)
+		return l.worker.drain(t, b, l.worker.host.freeCores(), sink, b.Verify)
 	})
 }
 
@@ -169,58 +164,43 @@ func tolerance(scope *jobs.Scope, e *expr.Expr) (float64, error) {
 	return value.Float64()
 }
 
-// lastSum is the buffer's checksum after the last step.
-func (b *buffer) lastSum() uint64 {
-	if b.resident {
-		return b.sums.expected
-	}
-	return b.sums.after
-}
-
-// verify takes the checksum of what came back from the device.
-func (b *buffer) verify(sum uint64) error {
-	if sum != b.lastSum() {
-		return spoiled(b)
-	}
-	return nil
-}
-
 // summing takes the checksum of each piece after the sink has had it, and so sees any change up to then.
 type summing struct {
 	array.Sink
-	sum checksum
+	sum memory.Checksum
 }
 
 func (s *summing) Write(piece []byte, offset int64) error {
 	err := s.Sink.Write(piece, offset)
-	s.sum.add(piece, offset)
+	s.sum.Add(piece, offset)
 	return err
 }
 
 // drain passes a buffer whose commands have ended to sink, closes that, and has verify judge the checksum.
-func (d *device) drain(t *task, b *buffer, width int, sink array.Sink, verify func(uint64) error) error {
+func (w *worker) drain(t *deviceTask, b *memory.Buffer, width int, sink array.Sink, verify func(uint64) error) error {
 	summed := &summing{Sink: sink}
 	var err error
-	if b.host == nil {
-		err = d.download(t, b.header, b.mem(), b.place.offset, width, summed)
+	if b.Host == nil {
+		err = w.download(t, b.Header, b.Mem(), b.Place.Offset, width, summed)
 	} else {
-		step := max(pieceSize/b.header.Unit(), 1) * b.header.Unit()
-		for at := 0; at < len(b.host) && err == nil; at += step {
-			err = summed.Write(b.host[at:min(at+step, len(b.host))], int64(at))
+		step := max(memory.PieceSize/b.Header.Unit(), 1) * b.Header.Unit()
+		for at := 0; at < len(b.Host) && err == nil; at += step {
+			err = summed.Write(b.Host[at:min(at+step, len(b.Host))], int64(at))
 		}
 	}
 	closed := sink.Close()
 	if err != nil {
 		return err
 	}
-	return cmp.Or(verify(summed.sum.total()), closed)
+	return cmp.Or(verify(summed.sum.Total()), closed)
 }
 
-func (d *device) writeFile(t *task, b *buffer, staged, name string, verify func(uint64) error) error {
+func (w *worker) writeFile(t *deviceTask, b *memory.Buffer, staged, name string, verify func(uint64) error) error {
 	write := func() error {
 		file, err := fileid.Create(staged)
 		if errors.Is(err, fs.ErrNotExist) {
-			if err = os.Mkdir(filepath.Dir(staged), 0o777); err == nil || errors.Is(err, fs.ErrExist) {
+			err = os.Mkdir(filepath.Dir(staged), 0o777)
+			if err == nil || errors.Is(err, fs.ErrExist) {
 				file, err = fileid.Create(staged)
 			}
 		}
@@ -228,15 +208,15 @@ func (d *device) writeFile(t *task, b *buffer, staged, name string, verify func(
 			return err
 		}
 		file.Path = name
-		target, width := writerFor(file, b.size, d.host.freeCores())
-		sink, err := array.Create(target, name, b.header)
+		target, width := writerFor(file, b.Size, w.host.freeCores())
+		sink, err := array.Create(target, name, b.Header)
 		if err == nil {
-			err = d.drain(t, b, width, sink, verify)
+			err = w.drain(t, b, width, sink, verify)
 		}
 		return errors.Join(err, target.Close())
 	}
 	var err error
-	if b.host == nil {
+	if b.Host == nil {
 		err = write() // its pieces are timed one by one
 	} else {
 		err = t.timed(wire.Write, write)

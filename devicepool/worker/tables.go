@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"clbatch/internal/fileid"
-	common "clbatch/internal/task"
+	"clbatch/internal/task"
 	"clbatch/jobs"
 	"clbatch/storage/array"
 )
@@ -24,7 +24,7 @@ const (
 var tables tableCache
 
 // openInput opens one of a buffer's files. The caller closes the Reader, and then calls done.
-func openInput(file fileid.File, in common.Input, from *jobs.TaskBuffer) (r *array.Reader, done func(), err error) {
+func openInput(file fileid.File, in task.Input, from *jobs.TaskBuffer) (r *array.Reader, done func(), err error) {
 	if array.IsTable(in.Path) && (len(from.Read.Slice) > 0 || from.Shared && len(from.Inputs) == 1) {
 		return tables.open(file, in, from.Read)
 	}
@@ -50,7 +50,7 @@ type tableCache struct {
 }
 
 type tableKey struct {
-	input   common.Input
+	input   task.Input
 	parsing string
 }
 
@@ -64,7 +64,7 @@ type tableEntry struct {
 }
 
 // open parses a table unless that has been done, or waits while another task does.
-func (c *tableCache) open(file fileid.File, in common.Input, o array.ReadOptions) (*array.Reader, func(), error) {
+func (c *tableCache) open(file fileid.File, in task.Input, o array.ReadOptions) (*array.Reader, func(), error) {
 	e := c.acquire(tableKey{in, o.Parsing()})
 	e.parse.Do(func() { e.table, e.err = array.ParseTable(file, in.ID.Size, in.Path, o) })
 	if e.err != nil {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"clbatch/internal/fileid"
-	common "clbatch/internal/task"
+	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
 
@@ -24,7 +24,7 @@ func TestTablesAreParsedOnceAndKeptWhileInUse(t *testing.T) {
 	defer file.Close()
 	var cache tableCache
 	row := func(file fileid.File, id fileid.ID, i int64) (*array.Reader, func()) {
-		r, done, err := cache.open(file, common.Input{Path: path, ID: id}, array.ReadOptions{Type: array.U8, Slice: []int64{i, i + 1}})
+		r, done, err := cache.open(file, task.Input{Path: path, ID: id}, array.ReadOptions{Type: array.U8, Slice: []int64{i, i + 1}})
 		must(err)
 		return r, done
 	}

@@ -6,71 +6,73 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
-	common "clbatch/internal/task"
+	"clbatch/devicepool/worker/memory"
+	"clbatch/devicepool/worker/program"
+	"clbatch/internal/task"
 	"clbatch/internal/wait"
 	"clbatch/jobs"
 )
 
-// task is one task in this worker's hands.
-type task struct {
+// deviceTask is one task in this worker's hands.
+type deviceTask struct {
 	*jobs.Task
 	job      *job
-	program  *program
+	program  *program.Program
 	expected time.Duration
 	alone    bool
 	recalled chan struct{}
-	attempt
+	run      attempt
 }
 
 // attempt is what one run of a task builds up.
 type attempt struct {
-	binding     *binding
-	kernels     *kernelSet
+	binding     *program.Binding
+	kernels     *program.Kernels
 	scope       *jobs.Scope
-	held        []*buffer // what each name holds now
-	made        []*buffer // in the job's order
-	borrowed    []*block
+	held        []*memory.Buffer // what each name holds now
+	made        []*memory.Buffer // the buffers in the job's order
+	borrowed    []*memory.Block
 	timeAll     bool // measure every launch outside loops
 	launched    bool
 	outputs     *outputs
 	err         error
-	interrupted error // its turn could not be resumed
+	interrupted error // why its turn could not be resumed
 
-	mu     *sync.Mutex // of result: pieces and snapshots note their times side by side
+	mu     *sync.Mutex // guards result: pieces and snapshots note their times side by side
 	result wire.Result
 }
 
-func newTask(j *job, order wire.Task) *task {
-	t := &task{Task: order.Task, job: j, expected: order.Expected, alone: order.Alone, recalled: make(chan struct{})}
+func newTask(j *job, order wire.Task) *deviceTask {
+	t := &deviceTask{Task: order.Task, job: j, expected: order.Expected, alone: order.Alone, recalled: make(chan struct{})}
 	t.begin()
 	return t
 }
 
-func (t *task) begin() {
-	t.attempt = attempt{mu: new(sync.Mutex), result: wire.Result{Task: t.id()}}
+func (t *deviceTask) begin() {
+	t.run = attempt{mu: new(sync.Mutex), result: wire.Result{Task: t.id()}}
 }
 
-func (t *task) id() common.ID { return common.ID{Job: t.job.order.ID, Index: t.Index} }
+func (t *deviceTask) id() task.ID { return task.ID{Job: t.job.order.ID, Index: t.Index} }
 
 // recall is called with the backlog's lock held.
-func (t *task) recall() {
+func (t *deviceTask) recall() {
 	if !t.isRecalled() {
 		close(t.recalled)
 	}
 }
 
-func (t *task) isRecalled() bool { return wait.Closed(t.recalled) }
+func (t *deviceTask) isRecalled() bool { return wait.Closed(t.recalled) }
 
-// describe says where an error belongs.
-func (t *task) describe(err error) error {
+// Describe says where an error belongs.
+func (t *deviceTask) Describe(err error) error {
 	return fmt.Errorf("%s: job %q: %w", t.job.File, t.job.Name, err)
 }
 
 // note adds to one phase's span.
-func (t *task) note(phase wire.Phase, start time.Time, took, busy time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	span, from := &t.result.Phases[phase], start.UnixNano()
+func (t *deviceTask) note(phase wire.Phase, start time.Time, took, busy time.Duration) {
+	t.run.mu.Lock()
+	defer t.run.mu.Unlock()
+	span, from := &t.run.result.Phases[phase], start.UnixNano()
 	if span.Start == 0 || from < span.Start {
 		span.Start = from
 	}
@@ -78,7 +80,7 @@ func (t *task) note(phase wire.Phase, start time.Time, took, busy time.Duration)
 	span.Busy += busy
 }
 
-func (t *task) timed(phase wire.Phase, work func() error) error {
+func (t *deviceTask) timed(phase wire.Phase, work func() error) error {
 	start := time.Now()
 	err := work()
 	took := time.Since(start)
@@ -87,11 +89,11 @@ func (t *task) timed(phase wire.Phase, work func() error) error {
 }
 
 // batchBytes is how much of a slab the task counts for. Large tasks come out too large to share one.
-func (t *task) batchBytes() int64 {
+func (t *deviceTask) batchBytes() int64 {
 	var total int64
 	for _, b := range t.Buffers {
-		if size := b.Header.Bytes(); !b.Shared || size <= maxPacked {
-			total += roundUp(size, wordSize)
+		if size := b.Header.Bytes(); !b.Shared || size <= memory.MaxPacked {
+			total += memory.RoundUp(size, memory.WordSize)
 		}
 	}
 	return total

@@ -6,28 +6,28 @@ import (
 	"time"
 
 	"clbatch/devicepool/wire"
-	"clbatch/internal/cl"
-	common "clbatch/internal/task"
+	"clbatch/devicepool/worker/device"
+	"clbatch/devicepool/worker/memory"
 )
 
 // takeTurn waits for the device, runs the batch's steps there, and returns its share of the device's
 // time. When it returns, all commands have succeeded and no stray write has been found.
 func (l *lane) takeTurn() time.Duration {
-	loaded := slices.DeleteFunc(slices.Clone(l.batch), func(t *task) bool { return t.err != nil })
+	loaded := slices.DeleteFunc(slices.Clone(l.batch), func(t *deviceTask) bool { return t.run.err != nil })
 	if len(loaded) == 0 {
 		return 0
 	}
-	s := newTurn(l.batch, l.widestShare(loaded[0]))
+	s := newTurn(l.batch, loaded[0].run.binding.WidestShare(loaded[0].run.scope))
 	var recalled <-chan struct{}
 	if len(l.batch) == 1 {
 		recalled = l.batch[0].recalled
 	}
 	if !l.enter(s, recalled) {
-		l.batch[0].err = errReturned
+		l.batch[0].run.err = errReturned
 		return 0
 	}
-	l.audit.reset(l.batch[0].alone)
-	l.audit.slab = &l.slab.block
+	l.audit.Reset(l.batch[0].alone)
+	l.audit.UseSlab(&l.slab)
 	if err := l.runBatch(loaded); err != nil {
 		l.abandon(err)
 	}
@@ -36,119 +36,108 @@ func (l *lane) takeTurn() time.Duration {
 }
 
 func (l *lane) enter(s *turn, recalled <-chan struct{}) bool {
-	if !l.occupancy.enter(s, recalled) {
+	if !l.worker.occupancy.enter(s, recalled) {
 		return false
 	}
 	l.turn = s
 	if !s.overlaps {
-		l.stream.queues[mainQueue] = l.inTurn
+		l.stream.UseSharedQueue()
 	}
 	return true
 }
 
 func (l *lane) leave() {
-	l.occupancy.leave(l.turn)
+	l.worker.occupancy.leave(l.turn)
 	l.turn = nil
-	l.stream.queues[mainQueue] = l.stream.own
+	l.stream.UseOwnQueue()
 }
 
 // abandon ends a turn in which one of the worker's own commands failed. Drivers find a buffer's memory
 // at its first use, so a lack of it shows here, and harms nothing.
 func (l *lane) abandon(err error) {
-	if !isOutOfMemory(err) {
+	if !device.IsOutOfMemory(err) {
 		l.giveUp(err)
 	}
-	if err := l.stream.drain(); err != nil {
+	if err := l.stream.Drain(); err != nil {
 		l.giveUp(err)
 	}
-	l.checker.forget()
-	l.each(func(*task) error { return err })
+	l.checker.Forget()
+	l.each(func(*deviceTask) error { return err })
 }
 
-func (l *lane) runBatch(tasks []*task) error {
-	if err := l.slab.copy(&l.stream, l.batch, wire.Upload); err != nil {
+func (l *lane) runBatch(tasks []*deviceTask) error {
+	if err := l.copySlab(wire.Upload); err != nil {
 		return err
 	}
 	for _, t := range tasks {
-		l.audit.open(t) // in one launch with the close of the task before
+		l.audit.Open(t.run.made) // in one launch with the close of the task before
 		if err := l.beginSteps(); err != nil {
 			return err
 		}
-		t.err = cmp.Or(l.runSteps(t), l.settle(t))
-		if t.interrupted != nil {
-			return t.interrupted
+		t.run.err = cmp.Or(l.runSteps(t), l.settle(t))
+		if t.run.interrupted != nil {
+			return t.run.interrupted
 		}
-		l.audit.close(t)
+		l.audit.Close(t.run.made)
 	}
 	return l.endTurn(l.fetchOutputs)
 }
 
 func (l *lane) beginSteps() error {
-	if err := l.checker.flush(nil); err != nil || !l.turn.overlaps {
+	if err := l.checker.Flush(nil); err != nil || !l.turn.overlaps {
 		return err
 	}
-	if err := l.stream.drain(); err != nil {
+	if err := l.stream.Drain(); err != nil {
 		return err
 	}
-	l.occupancy.show(l.turn, l.audit.guarded)
+	l.worker.occupancy.show(l.turn, l.audit.Guarded())
 	return nil
 }
 
 // endTurn audits the batch. last enqueues what else must be done before the next has the device.
 func (l *lane) endTurn(last func() error) error {
-	var beside []*buffer
+	var beside []*memory.Buffer
 	if l.turn.overlaps {
-		if err := l.stream.drain(); err != nil {
+		if err := l.stream.Drain(); err != nil {
 			return err
 		}
 		beside = l.inspectNeighbours()
 		defer func() {
 			for _, b := range beside {
-				l.memory.put(b.place.block)
+				l.pool.Put(b.Place.Block)
 			}
 		}()
 	}
-	l.audit.finish()
+	l.audit.Finish()
 	var checking time.Duration
-	if err := l.checker.flush(func(_ time.Time, took time.Duration) { checking += took }); err != nil {
+	if err := l.checker.Flush(func(_ time.Time, took time.Duration) { checking += took }); err != nil {
 		return err
 	}
 	if err := last(); err != nil {
 		return err
 	}
-	if err := l.checker.fetch(); err != nil {
+	if err := l.checker.Fetch(); err != nil {
 		return err
 	}
-	if _, err := l.stream.mark(); err != nil {
+	if _, err := l.stream.Mark(); err != nil {
 		return err
 	}
-	if l.batch[0].program.prints {
-		_ = l.stream.queues[mainQueue].Finish() // drivers print at a blocking call
+	if l.batch[0].program.Prints() {
+		_ = l.stream.Finish() // drivers print at a blocking call
 	}
-	l.occupancy.pass(l.turn)
-	if err := l.checker.await(); err != nil {
+	l.worker.occupancy.pass(l.turn)
+	if err := l.checker.Await(); err != nil {
 		return err
 	}
 	l.batch[0].job.checking.Store(int64(checking))
-	if found := l.audit.judge(); found != nil {
-		return found
-	}
-	if b := worstDamaged(beside); b != nil {
-		return &stray{error: b.task.describe(b.damage.describe(b)), cause: common.Crashed}
-	}
-	return nil
+	return l.audit.Judge(beside)
 }
 
 // inspectNeighbours looks at the guards of the tasks that are still running beside this one, so that
 // its result need not wait for them. It returns copies of their buffers, whose blocks it holds.
-func (l *lane) inspectNeighbours() (beside []*buffer) {
-	l.occupancy.beside(l.turn, func(b *buffer) {
-		l.memory.hold(b.place.block)
-		beside = append(beside, &buffer{task: b.task, name: b.name, header: b.header, place: b.place, mayWrite: b.mayWrite})
-	})
-	for _, b := range beside {
-		l.checker.inspect(b.place, &b.damage)
-	}
+func (l *lane) inspectNeighbours() (beside []*memory.Buffer) {
+	l.worker.occupancy.beside(l.turn, func(b *memory.Buffer) { beside = append(beside, l.pool.Watch(b)) })
+	l.audit.Inspect(beside)
 	return beside
 }
 
@@ -156,47 +145,44 @@ func (l *lane) inspectNeighbours() (beside []*buffer) {
 // finished result could wait behind an endless one, so there large outputs are mapped.
 func (l *lane) fetchOutputs() error {
 	for _, t := range l.batch {
-		for _, b := range t.made {
-			if !l.isCPU() || t.err != nil || !b.leaves || b.packed || b.size == 0 {
+		for _, b := range t.run.made {
+			if !l.device.IsCPU() || t.run.err != nil || !b.Leaves || b.Packed || b.Size == 0 {
 				continue
 			}
-			err := l.stream.serial(nil, func(q cl.Queue, o cl.Order) (err error) {
-				b.host, err = q.MapToRead(b.place.block.mem, b.place.offset, b.size, o)
-				return err
-			})
-			if err != nil {
+			if err := b.Map(l.stream); err != nil {
 				return err
 			}
 		}
 	}
-	return l.slab.copy(&l.stream, l.batch, wire.Download)
+	return l.copySlab(wire.Download)
 }
 
-// unmap does not wait. Whoever takes the block next does.
-func (l *lane) unmap(b *buffer) {
-	if b.packed || b.host == nil {
-		return
+// copySlab enqueues the slab's upload or download, whose time the batch's tasks share.
+func (l *lane) copySlab(phase wire.Phase) error {
+	if l.slab.IsEmpty() {
+		return nil
 	}
-	var done cl.Event
-	if err := cmp.Or(l.up.Unmap(b.place.block.mem, b.host, cl.Order{Done: &done}), l.up.Flush()); err != nil {
-		l.giveUp(err)
-	}
-	l.memory.after(b.place.block, done)
+	batch := l.batch
+	return l.slab.Copy(l.stream, phase, func(start time.Time, took time.Duration) {
+		for _, t := range batch {
+			t.note(phase, start, took, took/time.Duration(len(batch)))
+		}
+	})
 }
 
 // yield lets the waiting tasks have the device, between two rounds of a loop. It returns the time
 // that this took from the task, waiting left out.
-func (l *lane) yield(t *task) (time.Duration, error) {
-	for _, b := range t.made {
-		if err := l.asBuffer(b, true); err != nil { // images have no checksums
+func (l *lane) yield(t *deviceTask) (time.Duration, error) {
+	for _, b := range t.run.made {
+		if err := b.AsBuffer(l.stream, true); err != nil { // images have no checksums
 			return 0, err
 		}
 	}
-	if err := l.stream.drain(); err != nil {
+	if err := l.stream.Drain(); err != nil {
 		return 0, err
 	}
 	began := time.Now()
-	l.audit.suspend(t)
+	l.audit.Suspend(t.run.made)
 	if err := l.endTurn(func() error { return nil }); err != nil {
 		return 0, err
 	}
@@ -204,6 +190,6 @@ func (l *lane) yield(t *task) (time.Duration, error) {
 	s := l.turn
 	l.leave()
 	l.enter(s, nil)
-	l.audit.resume(t)
+	l.audit.Resume(t.run.made)
 	return 2 * took, l.beginSteps()
 }

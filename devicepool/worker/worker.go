@@ -15,18 +15,25 @@ import (
 	"github.com/ebitengine/purego"
 
 	"clbatch/devicepool/wire"
+	"clbatch/devicepool/worker/device"
+	"clbatch/devicepool/worker/memory"
+	"clbatch/devicepool/worker/program"
+	"clbatch/internal/cl"
 )
 
 // worker is the state that the lanes share.
 type worker struct {
-	*device
-	programs  *programs
+	device    *device.Device
+	pool      *memory.Pool
+	chunks    *memory.Chunks
+	programs  *program.Cache
 	backlog   *backlog
 	occupancy *occupancy
+	host      hostClock
 	reports   *wire.Outbox[wire.Report]
 	faulted   sync.Once
 
-	checkerProgram func() (built, error)
+	checkerProgram func() (cl.Program, error)
 }
 
 // Main serves the socket that the parent passed down. It returns when that closes, even in
@@ -49,7 +56,7 @@ func Main() error {
 
 // speak finds the devices, opens one, and sends its reports.
 func speak(out *gob.Encoder, opens <-chan wire.Open, ready chan<- *worker) error {
-	found, hello := discover()
+	found, hello := device.Discover()
 	if err := out.Encode(hello); err != nil {
 		return err
 	}
@@ -90,23 +97,23 @@ func listen(in *gob.Decoder, opens chan<- wire.Open, ready <-chan *worker) error
 	}
 }
 
-func start(found map[string]foundDevice, open wire.Open) (*worker, error) {
+func start(found map[string]device.Found, open wire.Open) (*worker, error) {
 	chosen, ok := found[open.ID]
 	if !ok {
 		return nil, errors.New("the driver no longer lists the device")
 	}
-	d, err := openDevice(chosen, open.Memory)
+	d, err := device.Open(chosen)
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{device: d, reports: wire.NewOutbox[wire.Report]()}
-	w.programs = newPrograms(d, open.Cache)
+	w := &worker{device: d, pool: memory.NewPool(d, open.Memory), chunks: memory.NewChunks(d), reports: wire.NewOutbox[wire.Report]()}
+	w.programs = program.NewCache(d, open.Cache)
 	w.backlog = newBacklog(w)
 	w.occupancy = newOccupancy(w.fault)
-	w.checkerProgram = sync.OnceValues(func() (built, error) { return w.programs.build(d.checkerRecipe()) })
+	w.checkerProgram = sync.OnceValues(func() (cl.Program, error) { return w.programs.Build(memory.CheckerSource(d)) })
 	go w.checkerProgram() //nolint:errcheck // the lanes ask again
 	if open.Test {
-		if err := w.selfTest(); err != nil {
+		if err := w.programs.SelfTest(); err != nil {
 			return nil, fmt.Errorf("a known-good kernel failed: %w", err)
 		}
 	}

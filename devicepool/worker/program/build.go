@@ -1,4 +1,4 @@
-package worker
+package program
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"clbatch/devicepool/worker/device"
 	"clbatch/internal/cl"
 )
 
@@ -47,42 +48,48 @@ func (e cacheEntry) built(handle cl.Program) built {
 	return b
 }
 
+// Build builds one of the worker's own programs, which the caller releases.
+func (c *Cache) Build(text, options string) (cl.Program, error) {
+	b, err := c.build(recipe{text, options})
+	return b.handle, err
+}
+
 // build takes a program from the cache, or from its source if the driver refuses what is there.
-func (ps *programs) build(r recipe) (built, error) {
-	d := ps.device
+func (c *Cache) build(r recipe) (built, error) {
+	d := c.device
 	key := sha256.Sum256(fmt.Appendf(nil, "%d %q", cacheFormat,
-		[]string{d.platformName, d.info.Name, d.info.Driver, d.info.Version, r.options, r.text}))
-	path := filepath.Join(ps.cache, hex.EncodeToString(key[:16]))
+		[]string{d.PlatformName, d.Info.Name, d.Info.Driver, d.Info.Version, r.options, r.text}))
+	path := filepath.Join(c.folder, hex.EncodeToString(key[:16]))
 	if entry, ok := readEntry(path); ok {
-		if handle, err := d.context.BuildBinary(entry.Binary, r.options); err == nil {
+		if handle, err := d.Context.BuildBinary(entry.Binary, r.options); err == nil {
 			return entry.built(handle), nil
 		}
 	}
-	ps.builders <- struct{}{}
-	defer func() { <-ps.builders }()
-	b, err := d.compile(r)
+	c.builders <- struct{}{}
+	defer func() { <-c.builders }()
+	b, err := compile(d, r)
 	if err != nil {
 		return built{}, err
 	}
 	entry := cacheEntry{Signatures: b.signatures}
 	entry.Binary, err = b.handle.Binary()
-	entry.Variables = d.findVariables(r, entry.Binary)
+	entry.Variables = findVariables(d, r, entry.Binary)
 	// A cache that cannot be written only costs time.
 	if err == nil && writeEntry(path, entry) == nil {
-		trimCache(ps.cache)
+		trimCache(c.folder)
 	}
 	return entry.built(b.handle), nil
 }
 
-func (d *device) compile(r recipe) (built, error) {
+func compile(d *device.Device, r recipe) (built, error) {
 	const describeArgs = " -cl-kernel-arg-info"
-	handle, err := d.context.Build(r.text, r.options+describeArgs)
+	handle, err := d.Context.Build(r.text, r.options+describeArgs)
 	described := handle
 	var bare []string
-	if err != nil && d.stickyErrors {
+	if err != nil && d.StickyErrors {
 		// With that option NVIDIA cannot build a kernel that has no parameters. So the program that
 		// runs is built without it, and the one that describes it gives such kernels a parameter.
-		if handle, err = d.context.Build(r.text, r.options); err != nil {
+		if handle, err = d.Context.Build(r.text, r.options); err != nil {
 			return built{}, err
 		}
 		var macros string
@@ -90,7 +97,7 @@ func (d *device) compile(r recipe) (built, error) {
 		for _, name := range bare {
 			macros += fmt.Sprintf("#define %s(...) %[1]s(int clbatch_unused)\n", name)
 		}
-		if described, err = d.context.Build(macros+r.text, r.options+describeArgs); err != nil {
+		if described, err = d.Context.Build(macros+r.text, r.options+describeArgs); err != nil {
 			handle.Release()
 		}
 		defer described.Release()
@@ -98,7 +105,7 @@ func (d *device) compile(r recipe) (built, error) {
 	if err != nil {
 		return built{}, err
 	}
-	signatures, err := d.describeKernels(described, r, bare)
+	signatures, err := describeKernels(d, described, r, bare)
 	if err != nil {
 		handle.Release()
 		return built{}, fmt.Errorf("cannot read the kernels' parameters: %w", err)
@@ -147,8 +154,28 @@ func trimCache(folder string) {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return cmp.Compare(b.ModTime().UnixNano(), a.ModTime().UnixNano()) })
 	var total int64
 	for _, file := range files {
-		if total += max(file.Size(), maxCacheBytes/10_000); total > maxCacheBytes {
+		total += max(file.Size(), maxCacheBytes/10_000)
+		if total > maxCacheBytes {
 			os.Remove(filepath.Join(folder, file.Name()))
 		}
 	}
+}
+
+// SelfTest tells a broken device from a broken kernel.
+func (c *Cache) SelfTest() error {
+	const items = 256
+	built, err := c.build(recipe{
+		text: "kernel void test(global ulong *out) { size_t i = get_global_id(0); out[i] = i * i + 7; }",
+	})
+	if err != nil {
+		return err
+	}
+	defer built.handle.Release()
+	answers, err := c.device.Ask(built.handle, "test", items, items)
+	for i, got := range answers {
+		if want := uint64(i*i + 7); got != want {
+			return fmt.Errorf("it gave %d instead of %d", got, want)
+		}
+	}
+	return err
 }

@@ -1,10 +1,11 @@
-package worker
+package program
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 
+	"clbatch/devicepool/worker/memory"
 	"clbatch/internal/cl"
 	"clbatch/jobs"
 	"clbatch/storage/array"
@@ -12,34 +13,34 @@ import (
 
 // argValue is an argument that has been evaluated and checked against its parameter.
 type argValue struct {
-	buffer *buffer // for a pointer or an image; nil for a null pointer
+	buffer *memory.Buffer // for a pointer or an image; nil for a null pointer
 	image  cl.ImageShape
 	bytes  []byte // for one passed by value
 	local  int64  // in bytes
 
-	encoded jobs.Memo // the bytes
+	encoded jobs.Memo // bytes is up to date
 }
 
 // evaluate fills in v, reusing its bytes. It does not touch the device, except to read b[i].
-func (t *task) evaluate(p *param, arg *boundArg, v *argValue) error {
-	if arg.implicit && arg.buffer < 0 && (arg.Value == nil || !t.scope.Has(p.Name) || p.Kind != byValue) {
-		return t.unbound(p)
+func (l *Launch) evaluate(p *param, arg *boundArg, v *argValue, scope *jobs.Scope, held []*memory.Buffer) error {
+	if arg.implicit && arg.buffer < 0 && (arg.Value == nil || !scope.Has(p.Name) || p.Kind != byValue) {
+		return l.unbound(p, scope)
 	}
 	switch p.Kind {
 	case byValue:
 		if arg.buffer >= 0 {
-			return fmt.Errorf("it takes a value, but %q is a buffer; an element is %[1]s[0]", t.job.Buffers[arg.buffer].Name)
+			return fmt.Errorf("it takes a value, but %q is a buffer; an element is %[1]s[0]", l.binding.job.Buffers[arg.buffer].Name)
 		}
-		return t.scope.Once(&v.encoded, func() error {
+		return scope.Once(&v.encoded, func() error {
 			v.bytes = slices.Grow(v.bytes[:0], p.Of.Size)[:p.Of.Size]
 			clear(v.bytes)
-			return encodeArg(v.bytes, t.scope, &arg.Arg, &p.Of)
+			return encodeArg(v.bytes, scope, &arg.Arg, &p.Of)
 		})
 	case localPointer:
 		if arg.Local == nil {
 			return errors.New("it points to local memory, so give it { local = count }")
 		}
-		count, err := t.scope.Int(arg.Local)
+		count, err := scope.Int(arg.Local)
 		if err == nil && (count < 1 || count > 1<<32) {
 			err = fmt.Errorf("local = %d is not a possible count of elements", count)
 		}
@@ -51,15 +52,15 @@ func (t *task) evaluate(p *param, arg *boundArg, v *argValue) error {
 		}
 		return nil
 	case pointer, image:
-		return t.evaluateMemory(p, arg, v)
+		return l.evaluateMemory(p, arg, v, held)
 	default:
 		return errors.New("a job file cannot give a parameter of this type")
 	}
 }
 
-func (t *task) unbound(p *param) error {
+func (l *Launch) unbound(p *param, scope *jobs.Scope) error {
 	var names []string
-	for _, b := range t.job.Buffers {
+	for _, b := range l.binding.job.Buffers {
 		names = append(names, b.Name)
 	}
 	switch p.Kind {
@@ -70,19 +71,13 @@ func (t *task) unbound(p *param) error {
 	case sampler:
 		return fmt.Errorf("it is unbound: add %s = { sampler = {} } to args", p.Name)
 	}
-	names = names[:0]
-	for _, v := range t.job.Vars {
-		names = append(names, v.Name)
-	}
-	for _, v := range t.Each {
-		names = append(names, v.Name)
-	}
-	return fmt.Errorf("it is unbound: give it in args, or name a variable %q%s", p.Name, jobs.Nearest(p.Name, names))
+	return fmt.Errorf("it is unbound: give it in args, or name a variable %q%s", p.Name, jobs.Nearest(p.Name, scope.Names()))
 }
 
-func (t *task) evaluateMemory(p *param, arg *boundArg, v *argValue) (err error) {
+func (l *Launch) evaluateMemory(p *param, arg *boundArg, v *argValue, held []*memory.Buffer) (err error) {
 	if arg.Null {
-		if v.buffer = nil; p.Kind == image {
+		v.buffer = nil
+		if p.Kind == image {
 			return errors.New("OpenCL has no null image; give it a buffer, however small")
 		}
 		return nil
@@ -90,17 +85,17 @@ func (t *task) evaluateMemory(p *param, arg *boundArg, v *argValue) (err error) 
 	if arg.buffer < 0 {
 		return errors.New("it takes a buffer's name, or { null = true }")
 	}
-	b := t.held[arg.buffer]
+	b := held[arg.buffer]
 	if b == v.buffer {
 		return nil // checked in an earlier round
 	}
 	if p.Kind == image {
 		v.image, err = imageShape(b, p.Image)
 	} else if !arg.Reinterpret {
-		err = p.Of.accepts(b.header)
+		err = p.Of.accepts(b.Header)
 	}
 	if err != nil {
-		return fmt.Errorf("buffer %q (%v) %w", t.job.Buffers[arg.buffer].Name, b.header, err)
+		return fmt.Errorf("buffer %q (%v) %w", l.binding.job.Buffers[arg.buffer].Name, b.Header, err)
 	}
 	v.buffer = b
 	return nil
@@ -151,9 +146,9 @@ type leaf struct {
 
 // matches checks that each field of a structured array lies on a member of its own type.
 func (c *ctype) matches(record *array.Record) error {
-	const mend = "; make the dtype with align=True and the struct's order and types"
+	const fix = "; make the dtype with align=True and the struct's order and types"
 	if record.Size != c.Size {
-		return fmt.Errorf("has elements of %d bytes, but the device's struct takes %d%s", record.Size, c.Size, mend)
+		return fmt.Errorf("has elements of %d bytes, but the device's struct takes %d%s", record.Size, c.Size, fix)
 	}
 	leaves := map[leaf]bool{}
 	if !c.collect(leaves, 0) {
@@ -163,12 +158,12 @@ func (c *ctype) matches(record *array.Record) error {
 		for i := range field.Count {
 			at := field.Offset + i*field.Type.Size()
 			if !leaves[leaf{at, field.Type}] && leaves[leaf{offset: at}] {
-				return fmt.Errorf("has field %q, of type %v, at byte %d, where the device's struct has another type%s", field.Name, field.Type, at, mend)
+				return fmt.Errorf("has field %q, of type %v, at byte %d, where the device's struct has another type%s", field.Name, field.Type, at, fix)
 			}
 		}
 		// Names may differ, but one that both have must be in one place.
 		if i := slices.IndexFunc(c.Members, func(m member) bool { return m.Name == field.Name }); i >= 0 && c.Members[i].Offset != field.Offset {
-			return fmt.Errorf("has field %q at byte %d, but the device's struct has it at %d%s", field.Name, field.Offset, c.Members[i].Offset, mend)
+			return fmt.Errorf("has field %q at byte %d, but the device's struct has it at %d%s", field.Name, field.Offset, c.Members[i].Offset, fix)
 		}
 	}
 	return nil

@@ -1,66 +1,76 @@
-package worker
+package memory
 
 import (
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"clbatch/devicepool/worker/device"
+	"clbatch/devicepool/worker/device/devicetest"
 	"clbatch/internal/cl"
 )
 
-func realChecker(t *testing.T) (*device, *checker) {
-	d := realDevice(t, 1<<30)
-	program, err := newPrograms(d, t.TempDir()).build(d.checkerRecipe())
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func realChecker(t *testing.T) (*Pool, *Checker) {
+	d := devicetest.Open(t)
+	program, err := d.Context.Build(CheckerSource(d))
 	must(t, err)
-	s := &stream{device: d, wait: d.wait}
-	must(t, s.useOwnQueue())
-	c, err := newChecker(d, s, program.handle)
+	s := device.NewStream(d, d.Wait)
+	must(t, s.Open())
+	c, err := NewChecker(d, s, program)
 	must(t, err)
-	return d, c
+	return NewPool(d, 1<<30), c
 }
 
 func TestHostAndDeviceAgreeOnChecksumsAndGuards(t *testing.T) {
-	d, c := realChecker(t)
+	pool, c := realChecker(t)
+	d := pool.device
 	random := rand.New(rand.NewPCG(1, 2))
-	host, err := d.pin(1 << 20)
+	host, err := d.Pin(1 << 20)
 	must(t, err)
-	write := func(b *block, at int64, data []byte) {
-		must(t, d.complete(d.up, func(o cl.Order) error { return d.up.Write(b.mem, at, host.Bytes[:copy(host.Bytes, data)], o) }))
+	write := func(b *Block, at int64, data []byte) {
+		must(t, d.Complete(d.Up, func(o cl.Order) error { return d.Up.Write(b.Mem, at, host.Bytes[:copy(host.Bytes, data)], o) }))
 	}
 	for round := range 60 {
 		data := make([]byte, 1+random.IntN(1<<(1+round%20)))
 		for i := range data {
 			data[i] = byte(random.Uint32())
 		}
-		var want checksum
+		var want Checksum
 		cuts := []int{0, random.IntN(len(data)), random.IntN(len(data)), random.IntN(len(data)), len(data)}
 		slices.Sort(cuts)
 		for _, i := range random.Perm(4) {
-			want.add(data[cuts[i]:cuts[i+1]], int64(cuts[i]))
+			want.Add(data[cuts[i]:cuts[i+1]], int64(cuts[i]))
 		}
 
-		from, to := d.layOut(int64(len(data)), 0, 0), d.layOut(int64(len(data)), 1, round)
-		for _, p := range []*place{&from, &to} {
-			p.block, err = d.memory.buffer(p.total())
+		from, to := pool.LayOut(int64(len(data)), 0, 0), pool.LayOut(int64(len(data)), 1, round)
+		for _, p := range []*Place{&from, &to} {
+			p.Block, err = pool.Take(p.Total())
 			must(t, err)
-			defer d.memory.put(p.block)
+			defer pool.Put(p.Block)
 		}
-		write(from.block, 0, data)
+		write(from.Block, 0, data)
 		var loaded, summed uint64
 		var found damage
 		c.paint(to)
-		c.onArray(operation{kind: loadArray, place: to, other: from.block, answer: &loaded})
+		c.onArray(operation{kind: loadArray, place: to, other: from.Block, answer: &loaded})
 		c.onArray(operation{kind: sumArray, place: to, answer: &summed})
 		c.inspect(to, &found)
 		must(t, c.run())
-		if loaded != want.total() || summed != loaded || found != (damage{}) {
-			t.Fatalf("%d bytes: the host has %x, the device %x and %x, with damage %x", len(data), want.total(), loaded, summed, found)
+		if loaded != want.Total() || summed != loaded || found != (damage{}) {
+			t.Fatalf("%d bytes: the host has %x, the device %x and %x, with damage %x", len(data), want.Total(), loaded, summed, found)
 		}
 
-		before, after, inside := 1+random.Int64N(to.offset), 1+random.Int64N(to.after), random.IntN(len(data))
-		write(to.block, to.offset-before, []byte{0})
-		write(to.block, to.offset+to.size+after-1, []byte{0})
-		write(to.block, to.offset+int64(inside), []byte{data[inside] ^ 0x80})
+		before, after, inside := 1+random.Int64N(to.Offset), 1+random.Int64N(to.after), random.IntN(len(data))
+		write(to.Block, to.Offset-before, []byte{0})
+		write(to.Block, to.Offset+to.size+after-1, []byte{0})
+		write(to.Block, to.Offset+int64(inside), []byte{data[inside] ^ 0x80})
 		c.onArray(operation{kind: sumArray, place: to, answer: &summed})
 		c.inspect(to, &found)
 		must(t, c.run())
@@ -87,12 +97,13 @@ func TestChecksumSeesChangesThatAPlainSumWouldNot(t *testing.T) {
 }
 
 func TestGuardsShrinkToFit(t *testing.T) {
-	d := &device{foundDevice: foundDevice{info: cl.DeviceInfo{MaxBuffer: 1 << 30}}}
+	d := &device.Device{Found: device.Found{Info: cl.DeviceInfo{MaxBuffer: 1 << 30}}}
+	pool := NewPool(d, 1<<30)
 	for size, want := range map[int64][2]int64{
 		1: {64 << 10, 64 << 10}, 1 << 20: {1 << 20, 1 << 20}, 100 << 20: {16 << 20, 16 << 20},
 		1<<30 - 10000: {4096, 5904}, 1 << 30: {0, 0},
 	} {
-		if p := d.layOut(size, 1, 0); [2]int64{p.offset, p.after} != want || p.total() > d.info.MaxBuffer {
+		if p := pool.LayOut(size, 1, 0); [2]int64{p.Offset, p.after} != want || p.Total() > d.Info.MaxBuffer {
 			t.Errorf("%d bytes get %+v", size, p)
 		}
 	}

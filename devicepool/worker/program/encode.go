@@ -1,4 +1,4 @@
-package worker
+package program
 
 import (
 	"errors"
@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"clbatch/jobs"
-	"clbatch/jobs/expr"
-	"clbatch/storage/array"
 )
 
 // encodeArg lays a value out as the device's compiler does.
@@ -19,7 +17,7 @@ func encodeArg(dst []byte, scope *jobs.Scope, arg *jobs.Arg, c *ctype) error {
 		if arg.Value == nil {
 			return errors.New("it takes a number or an expression")
 		}
-		return encodeNumber(dst, scope, arg.Value, c.Scalar)
+		return scope.Encode(dst, c.Scalar, arg.Value)
 	case c.Scalar != 0:
 		return encodeList(dst, scope, arg, &ctype{Scalar: c.Scalar, Width: 1, Size: c.Scalar.Size()}, c.Width)
 	case c.Element != nil:
@@ -92,27 +90,4 @@ func encodeFields(dst []byte, scope *jobs.Scope, arg *jobs.Arg, c *ctype) error 
 		}
 	}
 	return nil
-}
-
-func encodeNumber(dst []byte, scope *jobs.Scope, e *expr.Expr, as array.Type) error {
-	value, err := scope.Eval(e)
-	if err != nil {
-		return err
-	}
-	return jobs.Encode(dst, as, value)
-}
-
-// encodeElement gives the pattern that fills an array with e, or with 0 if that is nil.
-func encodeElement(scope *jobs.Scope, e *expr.Expr, h array.Header) ([]byte, error) {
-	if e == nil {
-		return []byte{0}, nil
-	}
-	if h.Type == array.Struct {
-		if n, err := scope.Int(e); err != nil || n != 0 {
-			return nil, errors.New("a buffer of structs can only be filled with 0")
-		}
-		return []byte{0}, nil
-	}
-	element := make([]byte, h.ElemSize())
-	return element, encodeNumber(element, scope, e, h.Type)
 }

@@ -1,4 +1,4 @@
-package worker
+package program
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"clbatch/devicepool/worker/device"
 	"clbatch/internal/cl"
 	"clbatch/storage/array"
 )
@@ -95,7 +96,7 @@ var imageKinds = map[string]cl.ImageKind{
 }
 
 // describeKernels reads the signatures of a program built from r. Those named bare take nothing.
-func (d *device) describeKernels(p cl.Program, r recipe, bare []string) (map[string]*signature, error) {
+func describeKernels(d *device.Device, p cl.Program, r recipe, bare []string) (map[string]*signature, error) {
 	names, err := p.KernelNames()
 	if err != nil {
 		return nil, err
@@ -104,7 +105,7 @@ func (d *device) describeKernels(p cl.Program, r recipe, bare []string) (map[str
 	signatures := map[string]*signature{}
 	unknown := map[string][]*ctype{}
 	for _, name := range names {
-		s, err := d.describeKernel(p, name)
+		s, err := describeKernel(d, p, name)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -119,7 +120,7 @@ func (d *device) describeKernels(p cl.Program, r recipe, bare []string) (map[str
 			}
 		}
 	}
-	return signatures, d.probeTypes(r, declared, unknown)
+	return signatures, probeTypes(d, r, declared, unknown)
 }
 
 // asWritten undoes PoCL's renaming of what is called like a built-in function, such as step or length.
@@ -130,7 +131,7 @@ func asWritten(name, source string) string {
 	return name
 }
 
-func (d *device) describeKernel(p cl.Program, name string) (*signature, error) {
+func describeKernel(d *device.Device, p cl.Program, name string) (*signature, error) {
 	k, err := p.NewKernel(name)
 	if err != nil {
 		return nil, err
@@ -146,8 +147,8 @@ func (d *device) describeKernel(p cl.Program, name string) (*signature, error) {
 			return nil, err
 		}
 	}
-	s.Group, err = d.context.GroupInfo(k)
-	if d.isNVIDIA() && s.Group.LocalMemory == 1 { // its answer for none
+	s.Group, err = d.Context.GroupInfo(k)
+	if d.IsNVIDIA() && s.Group.LocalMemory == 1 { // its answer for none
 		s.Group.LocalMemory = 0
 	}
 	return s, err
@@ -165,7 +166,8 @@ func (p *param) classify(declared declarations) string {
 			p.Kind = sampler
 			return ""
 		case opaque != "":
-			if p.Image = imageKinds[opaque]; p.Image != 0 {
+			p.Image = imageKinds[opaque]
+			if p.Image != 0 {
 				p.Kind = image
 			}
 			return ""
@@ -182,7 +184,8 @@ func (p *param) classify(declared declarations) string {
 	if p.Kind != byValue && !isPointer {
 		return "__typeof__(*(" + spelling + ")0)" // a typedef of a pointer
 	}
-	if p.Of.Void = spelling == "void"; p.Of.Void {
+	p.Of.Void = spelling == "void"
+	if p.Of.Void {
 		return ""
 	}
 	name := strings.TrimPrefix(spelling, "atomic_")

@@ -1,4 +1,4 @@
-package worker
+package program
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"clbatch/devicepool/worker/device"
 	"clbatch/internal/cl"
 )
 
@@ -71,7 +72,8 @@ func (p *probe) source(text string) string {
 			}
 		}
 		define := fmt.Sprintf("#define CLBATCH_NUMBER_%d(T)", n)
-		if sum += fmt.Sprintf(" CLBATCH_NUMBER_%d(T)", n); needs == "" {
+		sum += fmt.Sprintf(" CLBATCH_NUMBER_%d(T)", n)
+		if needs == "" {
 			fmt.Fprintln(&out, define, terms)
 		} else {
 			fmt.Fprintf(&out, "#ifdef %[1]s\n#pragma OPENCL EXTENSION %[1]s : enable\n%[2]s %[3]s\n#else\n%[2]s\n#endif\n", needs, define, terms)
@@ -139,7 +141,7 @@ func (q *question) answer() ctype {
 
 // probeTypes fills in the types that are known only by their spelling. One that the compiler will
 // not describe stays unknown, which matters only if a step uses it.
-func (d *device) probeTypes(r recipe, declared declarations, unknown map[string][]*ctype) error {
+func probeTypes(d *device.Device, r recipe, declared declarations, unknown map[string][]*ctype) error {
 	if len(unknown) == 0 {
 		return nil
 	}
@@ -150,18 +152,18 @@ func (d *device) probeTypes(r recipe, declared declarations, unknown map[string]
 		roots[spelling] = p.pose(spelling, "", "", memberDecl{words: words, axes: strings.Count(spelling, "[") + declared.typedefAxes(words)}, 0)
 	}
 	options := strings.ReplaceAll(r.options, "-Werror", "")
-	program, err := d.context.Build(p.source(r.text), options)
+	program, err := d.Context.Build(p.source(r.text), options)
 	for failed := new(cl.BuildError); errors.As(err, &failed); {
 		if !p.withdraw(failed.Log) {
 			return nil
 		}
-		program, err = d.context.Build(p.source(r.text), options)
+		program, err = d.Context.Build(p.source(r.text), options)
 	}
 	if err != nil {
 		return err
 	}
 	defer program.Release()
-	answers, err := d.ask(program, "clbatch_probe", 1, 3*len(p.questions))
+	answers, err := d.Ask(program, "clbatch_probe", 1, 3*len(p.questions))
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package worker
+package memory
 
 import (
 	_ "embed"
@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"clbatch/devicepool/worker/device"
 	"clbatch/internal/cl"
 )
 
@@ -16,7 +17,7 @@ var checkerSource string
 // These agree with checker.cl.
 const (
 	operationsPerLaunch = 8
-	tileSize            = 1024 * wordSize
+	tileSize            = 1024 * WordSize
 )
 
 const (
@@ -39,28 +40,29 @@ const (
 // operation is work on the bytes of a block from lo up to hi.
 type operation struct {
 	kind        operationKind
-	place       place
+	place       Place
 	lo, hi      int64
-	other       *block
+	other       *Block
 	otherOffset int64
 	value       uint64  // what is filled in, or a guard's pattern
 	answer      *uint64 // set by collect; may be nil
 }
 
-// checker runs the worker's own kernel on a lane's stream. A launch costs more than most operations,
+// Checker runs the worker's own kernel on a lane's stream. A launch costs more than most operations,
 // so they wait for flush, and share it.
-type checker struct {
-	device  *device
-	stream  *stream
+type Checker struct {
+	device  *device.Device
+	stream  *device.Stream
 	kernel  cl.Kernel
+	group   int64  // the work-group size
 	answers cl.Mem // one for each work-group of each operation
 	host    *cl.Pinned
 
 	waiting  []operation
 	launched []launched
-	used     int // answers
-	count    int // the kernel's argument
-	blocks   [2 * operationsPerLaunch]*block
+	used     int // how many of the answers have been given out
+	count    int // what the kernel's argument of that name is set to
+	blocks   [2 * operationsPerLaunch]*Block
 	scratch  []byte
 }
 
@@ -70,19 +72,21 @@ type launched struct {
 	first, groups int
 }
 
-func (d *device) checkerGroup() int64 {
-	if d.isCPU() {
+func checkerGroup(d *device.Device) int64 {
+	if d.IsCPU() {
 		return 1
 	}
-	return 1 << (bits.Len64(uint64(min(d.info.MaxGroup, 256))) - 1)
+	return 1 << (bits.Len64(uint64(min(d.Info.MaxGroup, 256))) - 1)
 }
 
-func (d *device) checkerRecipe() recipe {
-	return recipe{text: checkerSource, options: fmt.Sprint("-cl-std=CL1.2 -DGROUP=", d.checkerGroup())}
+// CheckerSource gives the program that NewChecker needs.
+func CheckerSource(d *device.Device) (text, options string) {
+	return checkerSource, fmt.Sprint("-cl-std=CL1.2 -DGROUP=", checkerGroup(d))
 }
 
-func newChecker(d *device, s *stream, program cl.Program) (c *checker, err error) {
-	c = &checker{device: d, stream: s}
+// NewChecker makes a checker from a build of CheckerSource.
+func NewChecker(d *device.Device, s *device.Stream, program cl.Program) (c *Checker, err error) {
+	c = &Checker{device: d, stream: s, group: checkerGroup(d)}
 	defer func() {
 		if err != nil {
 			c.release()
@@ -91,10 +95,10 @@ func newChecker(d *device, s *stream, program cl.Program) (c *checker, err error
 	if c.kernel, err = program.NewKernel("operate"); err != nil {
 		return c, err
 	}
-	if c.answers, err = d.context.NewBuffer(8 * maxAnswers); err != nil {
+	if c.answers, err = d.Context.NewBuffer(8 * maxAnswers); err != nil {
 		return c, err
 	}
-	if c.host, err = d.pin(8 * maxAnswers); err != nil {
+	if c.host, err = d.Pin(8 * maxAnswers); err != nil {
 		return c, err
 	}
 	for n := range operationsPerLaunch {
@@ -110,7 +114,7 @@ func newChecker(d *device, s *stream, program cl.Program) (c *checker, err error
 	return c, c.kernel.SetMem(0, c.answers)
 }
 
-func (c *checker) release() {
+func (c *Checker) release() {
 	c.kernel.Release()
 	c.answers.Release()
 	if c.host != nil {
@@ -118,7 +122,7 @@ func (c *checker) release() {
 	}
 }
 
-func (c *checker) add(o operation) {
+func (c *Checker) add(o operation) {
 	if o.answer != nil {
 		*o.answer = 0
 	}
@@ -128,27 +132,27 @@ func (c *checker) add(o operation) {
 }
 
 // onArray adds an operation on a whole array.
-func (c *checker) onArray(o operation) {
-	o.lo, o.hi = o.place.offset, o.place.offset+o.place.size
+func (c *Checker) onArray(o operation) {
+	o.lo, o.hi = o.place.Offset, o.place.Offset+o.place.size
 	c.add(o)
 }
 
 // paint writes an array's guards.
-func (c *checker) paint(p place) { c.onGuards(paintGuard, p, nil, nil) }
+func (c *Checker) paint(p Place) { c.onGuards(paintGuard, p, nil, nil) }
 
 // inspect looks at an array's guards.
-func (c *checker) inspect(p place, found *damage) {
+func (c *Checker) inspect(p Place, found *damage) {
 	c.onGuards(inspectGuard, p, &found.before, &found.after)
 }
 
-func (c *checker) onGuards(kind operationKind, p place, before, after *uint64) {
-	end := p.offset + p.size
-	c.add(operation{kind: kind, place: p, lo: 0, hi: p.offset, value: p.pattern, answer: before})
+func (c *Checker) onGuards(kind operationKind, p Place, before, after *uint64) {
+	end := p.Offset + p.size
+	c.add(operation{kind: kind, place: p, lo: 0, hi: p.Offset, value: p.pattern, answer: before})
 	c.add(operation{kind: kind, place: p, lo: end, hi: end + p.after, value: p.pattern, answer: after})
 }
 
-// flush enqueues the operations that are waiting. After an error, none is.
-func (c *checker) flush(t timer) error {
+// Flush enqueues the operations that are waiting. After an error, none is.
+func (c *Checker) Flush(t device.Timer) error {
 	defer func() { c.waiting = c.waiting[:0] }()
 	for operations := range slices.Chunk(c.waiting, operationsPerLaunch) {
 		if err := c.launch(operations, t); err != nil {
@@ -158,12 +162,12 @@ func (c *checker) flush(t timer) error {
 	return nil
 }
 
-func (c *checker) launch(operations []operation, t timer) error {
+func (c *Checker) launch(operations []operation, t device.Timer) error {
 	var tiles int64
 	for _, o := range operations {
 		tiles = max(tiles, (o.hi-o.lo+tileSize-1)/tileSize)
 	}
-	groups := int(min(tiles, 4*c.device.info.ComputeUnits, maxCheckerGroups))
+	groups := int(min(tiles, 4*c.device.Info.ComputeUnits, maxCheckerGroups))
 	if c.used+groups*len(operations) > maxAnswers {
 		if err := c.collect(); err != nil {
 			return err
@@ -181,29 +185,28 @@ func (c *checker) launch(operations []operation, t timer) error {
 	if err := c.setCount(len(operations)); err != nil {
 		return err
 	}
-	group := c.device.checkerGroup()
-	geometry := cl.Range{Global: []int64{int64(groups) * group}, Local: []int64{group}}
-	return c.stream.serial(t, func(q cl.Queue, o cl.Order) error { return q.Launch(c.kernel, geometry, o) })
+	geometry := cl.Range{Global: []int64{int64(groups) * c.group}, Local: []int64{c.group}}
+	return c.stream.Serial(t, func(q cl.Queue, o cl.Order) error { return q.Launch(c.kernel, geometry, o) })
 }
 
 func blockParam(i int) int { return 2 + i/2*3 + i%2 }
 
-func (c *checker) setOperation(n int, o operation, firstAnswer int) error {
+func (c *Checker) setOperation(n int, o operation, firstAnswer int) error {
 	c.scratch = c.scratch[:0]
-	for _, field := range [8]int64{int64(o.kind), o.lo, o.hi, o.place.offset, o.otherOffset, int64(o.value), int64(firstAnswer)} {
+	for _, field := range [8]int64{int64(o.kind), o.lo, o.hi, o.place.Offset, o.otherOffset, int64(o.value), int64(firstAnswer)} {
 		c.scratch = binary.LittleEndian.AppendUint64(c.scratch, uint64(field))
 	}
 	if err := c.kernel.SetBytes(blockParam(2*n)+2, c.scratch); err != nil {
 		return err
 	}
-	if err := c.setBlock(2*n, o.place.block); err != nil {
+	if err := c.setBlock(2*n, o.place.Block); err != nil {
 		return err
 	}
 	return c.setBlock(2*n+1, o.other)
 }
 
 // setCount also lets go of the blocks of earlier launches, which may have been freed.
-func (c *checker) setCount(count int) error {
+func (c *Checker) setCount(count int) error {
 	for i := 2 * count; i < len(c.blocks); i++ {
 		if err := c.setBlock(i, nil); err != nil {
 			return err
@@ -216,7 +219,7 @@ func (c *checker) setCount(count int) error {
 	return c.kernel.SetBytes(1, binary.LittleEndian.AppendUint32(nil, uint32(count)))
 }
 
-func (c *checker) setBlock(i int, b *block) error {
+func (c *Checker) setBlock(i int, b *Block) error {
 	if c.blocks[i] == b {
 		return nil
 	}
@@ -224,28 +227,29 @@ func (c *checker) setBlock(i int, b *block) error {
 	if b == nil {
 		return c.kernel.SetMem(blockParam(i), 0)
 	}
-	return c.kernel.SetMem(blockParam(i), b.mem)
+	return c.kernel.SetMem(blockParam(i), b.Mem)
 }
 
-// fetch enqueues the download of the answers so far.
-func (c *checker) fetch() error {
+// Fetch enqueues the download of the answers so far.
+func (c *Checker) Fetch() error {
 	if len(c.launched) == 0 {
 		return nil
 	}
 	room := c.host.Bytes[:8*c.used]
-	return c.stream.serial(nil, func(q cl.Queue, o cl.Order) error { return q.Read(c.answers, 0, room, o) })
+	return c.stream.Serial(nil, func(q cl.Queue, o cl.Order) error { return q.Read(c.answers, 0, room, o) })
 }
 
-// await waits for all of the stream's commands, and gives out the answers that were fetched.
-func (c *checker) await() error {
-	defer c.forget()
-	if err := c.stream.drain(); err != nil {
+// Await waits for all of the stream's commands, and gives out the answers that were fetched.
+func (c *Checker) Await() error {
+	defer c.Forget()
+	if err := c.stream.Drain(); err != nil {
 		return err
 	}
 	for _, l := range c.launched {
 		var total uint64
 		for share := range slices.Chunk(c.host.Bytes[8*l.first:][:8*l.groups], 8) {
-			if answer := binary.LittleEndian.Uint64(share); l.kind == inspectGuard {
+			answer := binary.LittleEndian.Uint64(share)
+			if l.kind == inspectGuard {
 				total = worseDamage(total, answer)
 			} else {
 				total += answer
@@ -257,23 +261,23 @@ func (c *checker) await() error {
 }
 
 // collect is fetch and await.
-func (c *checker) collect() error {
-	if err := c.fetch(); err != nil {
+func (c *Checker) collect() error {
+	if err := c.Fetch(); err != nil {
 		return err
 	}
-	return c.await()
+	return c.Await()
 }
 
 // run is flush and collect.
-func (c *checker) run() error {
-	if err := c.flush(nil); err != nil {
+func (c *Checker) run() error {
+	if err := c.Flush(nil); err != nil {
 		return err
 	}
 	return c.collect()
 }
 
-// forget drops the answers that are still to come.
-func (c *checker) forget() {
+// Forget drops the answers that are still to come.
+func (c *Checker) Forget() {
 	clear(c.launched)
 	c.launched = c.launched[:0]
 	c.used = 0

@@ -1,4 +1,4 @@
-package worker
+package device
 
 import (
 	"slices"
@@ -7,13 +7,13 @@ import (
 	"clbatch/internal/cl"
 )
 
-// stream puts one lane's commands on its two queues, and keeps their order with events.
+// Stream puts one lane's commands on its two queues, and keeps their order with events.
 //
 // Most commands are serial: they follow one another on the main queue, and need no event for that.
 // Launches may fork instead. Each then waits only for the commands that wrote what it reads, or that
 // used what it may write, so independent steps run side by side. The next serial command joins them.
-type stream struct {
-	device    *device
+type Stream struct {
+	device    *Device
 	queues    [2]cl.Queue
 	own       cl.Queue  // the main queue, except while the lane has its turn on the device's
 	pending   []command // with events, oldest first
@@ -26,7 +26,7 @@ type stream struct {
 	base  cl.Event // the end of the serial commands
 	last  [2]cl.Event
 	count [2]int
-	uses  map[*buffer]*bufferUse
+	uses  map[any]*bufferUse
 }
 
 const (
@@ -37,50 +37,63 @@ const (
 // The host stays at most this far ahead of the device: far enough never to let it run dry, and near
 // enough that drivers do not spin on a full queue.
 const (
-	commandsPerEvent = 128
-	commandsAhead    = 512
+	CommandsPerEvent = 128
+	CommandsAhead    = 512
 )
 
 type command struct {
 	event  cl.Event
 	covers int // itself and the bare commands before it
 	queued time.Time
-	timer  timer
+	timer  Timer
 }
 
-// timer is told when a command ran, and for how long.
-type timer func(start time.Time, took time.Duration)
+// Timer is told when a command ran, and for how long.
+type Timer func(start time.Time, took time.Duration)
 
 // bufferUse is the forked launches that a later one may have to wait for, on each queue.
 type bufferUse struct{ written, used [2]cl.Event }
 
-// access is one buffer that a launch uses.
-type access struct {
-	buffer *buffer
-	writes bool
+// Access is one buffer that a launch uses.
+type Access struct {
+	Buffer any // a pointer that stands for it
+	Writes bool
 }
 
 type enqueue func(cl.Queue, cl.Order) error
 
-func (s *stream) useOwnQueue() error {
+// NewStream makes a stream that waits for its commands by calling wait.
+func NewStream(d *Device, wait func(cl.Event) error) *Stream { return &Stream{device: d, wait: wait} }
+
+// Open makes the stream's own queue, unless it has one.
+func (s *Stream) Open() error {
 	err := s.open(mainQueue)
 	s.own = s.queues[mainQueue]
 	return err
 }
 
-func (s *stream) open(queue int) (err error) {
+// UseSharedQueue makes the device's InTurn the main queue. No command may be pending.
+func (s *Stream) UseSharedQueue() { s.queues[mainQueue] = s.device.InTurn }
+
+// UseOwnQueue undoes UseSharedQueue.
+func (s *Stream) UseOwnQueue() { s.queues[mainQueue] = s.own }
+
+// Finish blocks in the driver until the main queue is empty.
+func (s *Stream) Finish() error { return s.queues[mainQueue].Finish() }
+
+func (s *Stream) open(queue int) (err error) {
 	if s.queues[queue] == 0 {
-		s.queues[queue], err = s.device.context.NewQueue()
+		s.queues[queue], err = s.device.Context.NewQueue()
 	}
 	return err
 }
 
-// serial runs a command after all that came before.
-func (s *stream) serial(t timer, do enqueue) error {
+// Serial runs a command after all that came before.
+func (s *Stream) Serial(t Timer, do enqueue) error {
 	if err := s.join(); err != nil {
 		return err
 	}
-	if t == nil && s.device.stickyErrors && s.bare < commandsPerEvent {
+	if t == nil && s.device.StickyErrors && s.bare < CommandsPerEvent {
 		s.bare++
 		return do(s.queues[mainQueue], cl.Order{})
 	}
@@ -90,16 +103,18 @@ func (s *stream) serial(t timer, do enqueue) error {
 	return s.throttle()
 }
 
-func (s *stream) tracked(queue int, wait []cl.Event, t timer, do enqueue) (cl.Event, error) {
+func (s *Stream) tracked(queue int, wait []cl.Event, t Timer, do enqueue) (cl.Event, error) {
 	c := command{covers: s.bare + 1, queued: time.Now(), timer: t}
 	var event cl.Event
 	if err := do(s.queues[queue], cl.Order{Wait: wait, Done: &event}); err != nil {
 		return 0, err
 	}
-	c.event, s.bare = event, 0
+	c.event = event
+	s.bare = 0
 	s.pending = append(s.pending, c)
 	s.ahead += c.covers
-	if s.unflushed += c.covers; s.unflushed < commandsPerEvent && s.base == 0 {
+	s.unflushed += c.covers
+	if s.unflushed < CommandsPerEvent && s.base == 0 {
 		return event, nil
 	}
 	s.unflushed = 0
@@ -108,8 +123,8 @@ func (s *stream) tracked(queue int, wait []cl.Event, t timer, do enqueue) (cl.Ev
 
 func marker(q cl.Queue, o cl.Order) error { return q.Marker(o) }
 
-// mark returns an event for the end of all commands so far. It is valid until the next command.
-func (s *stream) mark() (cl.Event, error) {
+// Mark returns an event for the end of all commands so far. It is valid until the next command.
+func (s *Stream) Mark() (cl.Event, error) {
 	if err := s.join(); err != nil {
 		return 0, err
 	}
@@ -122,23 +137,24 @@ func (s *stream) mark() (cl.Event, error) {
 	return s.pending[len(s.pending)-1].event, s.queues[mainQueue].Flush()
 }
 
-// fork runs a launch as soon as the buffers that it uses allow.
-func (s *stream) fork(accesses []access, t timer, do enqueue) error {
+// Fork runs a launch as soon as the buffers that it uses allow.
+func (s *Stream) Fork(accesses []Access, t Timer, do enqueue) error {
 	if s.base == 0 {
-		base, err := s.mark()
+		base, err := s.Mark()
 		if err != nil {
 			return err
 		}
-		s.base, s.uses = base, map[*buffer]*bufferUse{}
+		s.base = base
+		s.uses = map[any]*bufferUse{}
 	}
 	var after [2][]cl.Event
 	for _, a := range accesses {
-		if s.uses[a.buffer] == nil {
-			s.uses[a.buffer] = new(bufferUse)
+		if s.uses[a.Buffer] == nil {
+			s.uses[a.Buffer] = new(bufferUse)
 		}
-		conflicts := s.uses[a.buffer].written
-		if a.writes {
-			conflicts = s.uses[a.buffer].used
+		conflicts := s.uses[a.Buffer].written
+		if a.Writes {
+			conflicts = s.uses[a.Buffer].used
 		}
 		for queue, event := range conflicts {
 			if event != 0 && !slices.Contains(after[queue], event) {
@@ -165,20 +181,24 @@ func (s *stream) fork(accesses []access, t timer, do enqueue) error {
 	s.last[queue] = event
 	s.count[queue]++
 	for _, a := range accesses {
-		use := s.uses[a.buffer]
-		if use.used[queue] = event; a.writes {
+		use := s.uses[a.Buffer]
+		use.used[queue] = event
+		if a.Writes {
 			use.written[queue] = event
 		}
 	}
 	return err
 }
 
-func (s *stream) join() error {
+func (s *Stream) join() error {
 	if s.base == 0 {
 		return nil
 	}
 	side := s.last[sideQueue]
-	s.base, s.last, s.count, s.uses = 0, [2]cl.Event{}, [2]int{}, nil
+	s.base = 0
+	s.last = [2]cl.Event{}
+	s.count = [2]int{}
+	s.uses = nil
 	if side == 0 {
 		return nil
 	}
@@ -186,8 +206,8 @@ func (s *stream) join() error {
 	return err
 }
 
-func (s *stream) throttle() error {
-	for s.ahead > commandsAhead {
+func (s *Stream) throttle() error {
+	for s.ahead > CommandsAhead {
 		if err := s.retire(); err != nil {
 			return err
 		}
@@ -197,28 +217,37 @@ func (s *stream) throttle() error {
 
 // retire waits for the oldest event and looks at its status: later commands can succeed, with old
 // data, after one has failed.
-func (s *stream) retire() error {
+func (s *Stream) retire() error {
 	c := s.pending[0]
-	if err := s.wait(c.event); err != nil {
-		return deviceError{err}
+	if err := s.Wait(c.event); err != nil {
+		return err // the event stays pending, so that every later Drain fails too
 	}
 	if c.timer != nil {
-		c.timer(eventTimes(c.event, c.queued))
+		c.timer(EventTimes(c.event, c.queued))
 	}
 	c.event.Release()
-	s.pending, s.ahead = s.pending[1:], s.ahead-c.covers
+	s.pending = s.pending[1:]
+	s.ahead -= c.covers
 	return nil
 }
 
-// drain waits for all commands, and reports whether all succeeded.
-func (s *stream) drain() error {
-	_, err := s.mark()
+// Wait waits for an event that Mark has given.
+func (s *Stream) Wait(e cl.Event) error {
+	if err := s.wait(e); err != nil {
+		return commandError{err}
+	}
+	return nil
+}
+
+// commandError is a command that failed after it was accepted. It hides its status from errors.Is,
+// since that would pass for a refusal or a lack of memory.
+type commandError struct{ error }
+
+// Drain waits for all commands, and reports whether all succeeded.
+func (s *Stream) Drain() error {
+	_, err := s.Mark()
 	for err == nil && len(s.pending) > 0 {
 		err = s.retire()
 	}
 	return err
 }
-
-// deviceError is a command that failed after it was accepted. Its event stays pending, so that
-// every later drain fails too.
-type deviceError struct{ error }

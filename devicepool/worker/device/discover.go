@@ -1,4 +1,4 @@
-package worker
+package device
 
 import (
 	"crypto/sha256"
@@ -10,15 +10,17 @@ import (
 	"clbatch/internal/cl"
 )
 
-type foundDevice struct {
-	platform     cl.Platform
-	platformName string
-	handle       cl.Device
-	info         cl.DeviceInfo
+// Found is a device that a driver lists.
+type Found struct {
+	PlatformName string
+	Info         cl.DeviceInfo
+
+	platform cl.Platform
+	handle   cl.Device
 }
 
-// discover lists every device that answers, by id. One that does not is reported and passed over.
-func discover() (map[string]foundDevice, wire.Hello) {
+// Discover lists every device that answers, by id. One that does not is reported and passed over.
+func Discover() (map[string]Found, wire.Hello) {
 	var hello wire.Hello
 	problem := func(err error) bool {
 		if err != nil {
@@ -33,7 +35,7 @@ func discover() (map[string]foundDevice, wire.Hello) {
 	if problem(err) {
 		return nil, hello
 	}
-	found := map[string]foundDevice{}
+	found := map[string]Found{}
 	for _, platform := range platforms {
 		name, err := platform.Name()
 		if problem(err) {
@@ -48,7 +50,7 @@ func discover() (map[string]foundDevice, wire.Hello) {
 			if problem(err) {
 				continue
 			}
-			d := foundDevice{platform, name, handle, info}
+			d := Found{name, info, platform, handle}
 			id := d.stem()
 			for twin := 2; found[id].handle != 0; twin++ {
 				id = fmt.Sprintf("%s-%d", d.stem(), twin)
@@ -64,37 +66,39 @@ var firstWord = regexp.MustCompile(`[a-z0-9]+`)
 
 // stem is an id that survives reboots and driver updates. Only devices that tell neither a UUID nor
 // a PCI address, and have one name, are told apart by their order.
-func (d foundDevice) stem() string {
-	identity := d.info.UUID
+func (d Found) stem() string {
+	identity := d.Info.UUID
 	if identity == "" {
-		identity = d.info.PCI + d.info.Name
+		identity = d.Info.PCI + d.Info.Name
 	}
-	prefix := firstWord.FindString(strings.ToLower(d.platformName))
-	if d.isPoCL() {
+	prefix := firstWord.FindString(strings.ToLower(d.PlatformName))
+	if d.IsPoCL() {
 		prefix = "pocl"
 	}
-	sum := sha256.Sum256([]byte(d.platformName + "\x00" + identity))
+	sum := sha256.Sum256([]byte(d.PlatformName + "\x00" + identity))
 	return fmt.Sprintf("%s-%x", prefix, sum[:3])
 }
 
-func (d foundDevice) isPoCL() bool { return d.platformName == "Portable Computing Language" }
+// IsPoCL reports whether PoCL is the device's driver.
+func (d Found) IsPoCL() bool { return d.PlatformName == "Portable Computing Language" }
 
-func (d foundDevice) isNVIDIA() bool { return strings.HasPrefix(d.platformName, "NVIDIA") }
+// IsNVIDIA reports whether the device has NVIDIA's driver.
+func (d Found) IsNVIDIA() bool { return strings.HasPrefix(d.PlatformName, "NVIDIA") }
 
-// isCPU is also true of simulators, which claim every type.
-func (d foundDevice) isCPU() bool { return d.info.Type&cl.CPU != 0 }
+// IsCPU is also true of simulators, which claim every type.
+func (d Found) IsCPU() bool { return d.Info.Type&cl.CPU != 0 }
 
-func (d foundDevice) describe(id string) wire.Device {
-	info := d.info
+func (d Found) describe(id string) wire.Device {
+	info := d.Info
 	described := wire.Device{
-		ID: id, Name: info.Name, Platform: d.platformName, Vendor: info.Vendor, Type: "accelerator",
+		ID: id, Name: info.Name, Platform: d.PlatformName, Vendor: info.Vendor, Type: "accelerator",
 		Driver: info.Driver, Version: info.Version,
 		Memory: info.Memory, MaxBuffer: info.MaxBuffer, LocalMemory: info.LocalMemory,
 		ComputeUnits: info.ComputeUnits, MaxWorkGroup: info.MaxGroup,
 		FP64: info.Has("cl_khr_fp64"), Images: info.Images, UUID: info.UUID, PCI: info.PCI,
 	}
 	switch {
-	case d.isCPU():
+	case d.IsCPU():
 		described.Type = "cpu"
 	case info.Type&cl.GPU != 0:
 		described.Type = "gpu"

@@ -1,4 +1,4 @@
-package worker
+package program
 
 import (
 	"regexp"
@@ -85,7 +85,8 @@ func (s *scanner) block(depth int) *structBody {
 			at := slices.IndexFunc(decl.words, func(word string) bool { return word == "struct" || word == "union" })
 			// A function that returns a struct has a tag and then its own name.
 			if at < 0 || len(decl.words) > at+2 || depth == maxStructDepth {
-				if s.skip("{", "}"); !slices.Contains(decl.words, "enum") {
+				s.skip("{", "}")
+				if !slices.Contains(decl.words, "enum") {
 					decl = memberDecl{}
 				}
 				continue
@@ -97,7 +98,8 @@ func (s *scanner) block(depth int) *structBody {
 			decl.words = decl.words[:at+1]
 		case ",", ";":
 			s.declare(block, &decl)
-			if decl.axes = 0; t == ";" {
+			decl.axes = 0
+			if t == ";" {
 				decl = memberDecl{}
 			}
 		case "__attribute__":
@@ -113,7 +115,8 @@ func (s *scanner) declare(block *structBody, decl *memberDecl) {
 		return
 	}
 	last := len(decl.words) - 1
-	decl.name, decl.words = decl.words[last], decl.words[:last:last]
+	decl.name = decl.words[last]
+	decl.words = decl.words[:last:last]
 	if slices.Contains(decl.words, "typedef") {
 		s.axes[decl.name] = decl.axes
 	}

@@ -1,4 +1,4 @@
-package worker
+package program
 
 import (
 	"fmt"
@@ -6,20 +6,25 @@ import (
 	"slices"
 	"strings"
 
+	"clbatch/devicepool/worker/device"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
 )
 
-// binding joins a job's launches to one build's kernels.
-type binding struct {
-	launches map[*jobs.Launch]*boundLaunch
-	mayWrite []bool // for each buffer, as declared
-	forks    bool   // it has launches outside loops that could run side by side
+// Binding joins a job's launches to one build's kernels.
+type Binding struct {
+	program  *Program
+	job      *jobs.Job
+	launches map[*jobs.Launch]*Launch
+	MayWrite []bool // for each buffer, as declared
+	Forks    bool   // it has launches outside loops that could run side by side
 }
 
-type boundLaunch struct {
+// Launch is a launch step that has been joined to its kernel.
+type Launch struct {
 	*jobs.Launch
-	index     int
+	Index     int // its number among the binding's launches
+	binding   *Binding
 	signature *signature
 	args      []boundArg // one for each parameter
 	err       error      // raised only if the step is reached: an if may avoid a kernel that an #if left out
@@ -31,8 +36,14 @@ type boundArg struct {
 	implicit bool // bound by the parameter's own name
 }
 
-func newBinding(j *jobs.Job, kernels map[string]*signature) *binding {
-	b := &binding{launches: map[*jobs.Launch]*boundLaunch{}, mayWrite: make([]bool, len(j.Buffers))}
+// Len is the number of launch steps.
+func (b *Binding) Len() int { return len(b.launches) }
+
+// Launch finds one of the job's launch steps.
+func (b *Binding) Launch(step *jobs.Launch) *Launch { return b.launches[step] }
+
+func newBinding(j *jobs.Job, p *Program) *Binding {
+	b := &Binding{program: p, job: j, launches: map[*jobs.Launch]*Launch{}, MayWrite: make([]bool, len(j.Buffers))}
 	index := func(name string) int {
 		i, _ := j.BufferIndex(name)
 		return i
@@ -43,20 +54,21 @@ func newBinding(j *jobs.Job, kernels map[string]*signature) *binding {
 		for _, s := range steps {
 			switch {
 			case s.Launch != nil:
-				launch := &boundLaunch{Launch: s.Launch, index: len(b.launches)}
+				launch := &Launch{Launch: s.Launch, binding: b, Index: len(b.launches)}
 				b.launches[s.Launch] = launch
-				if launch.err = launch.bind(j, kernels); launch.err != nil {
+				launch.err = launch.bind(j, p.signatures)
+				if launch.err != nil {
 					continue
 				}
 				for i, arg := range launch.args {
 					if arg.buffer >= 0 && !launch.signature.Params[i].ReadOnly {
-						b.mayWrite[arg.buffer] = true
+						b.MayWrite[arg.buffer] = true
 					}
 				}
 			case s.Fill != nil:
-				b.mayWrite[index(s.Fill.Buffer)] = true
+				b.MayWrite[index(s.Fill.Buffer)] = true
 			case s.Copy != nil:
-				b.mayWrite[index(s.Copy.To)] = true
+				b.MayWrite[index(s.Copy.To)] = true
 			case s.Swap != nil:
 				swaps = append(swaps, [2]int{index(s.Swap.A), index(s.Swap.B)})
 			case s.For != nil:
@@ -71,21 +83,22 @@ func newBinding(j *jobs.Job, kernels map[string]*signature) *binding {
 	for spread := true; spread; {
 		spread = false
 		for _, pair := range swaps {
-			if b.mayWrite[pair[0]] != b.mayWrite[pair[1]] {
-				b.mayWrite[pair[0]], b.mayWrite[pair[1]], spread = true, true, true
+			if b.MayWrite[pair[0]] != b.MayWrite[pair[1]] {
+				b.MayWrite[pair[0]], b.MayWrite[pair[1]], spread = true, true, true
 			}
 		}
 	}
 	for i := 1; i < len(j.Steps); i++ {
-		b.forks = b.forks || (j.Steps[i-1].Launch != nil && j.Steps[i].Launch != nil)
+		b.Forks = b.Forks || (j.Steps[i-1].Launch != nil && j.Steps[i].Launch != nil)
 	}
 	return b
 }
 
-func (l *boundLaunch) bind(j *jobs.Job, kernels map[string]*signature) error {
-	if l.signature = kernels[l.Kernel]; l.signature == nil {
+func (l *Launch) bind(j *jobs.Job, kernels map[string]*signature) error {
+	l.signature = kernels[l.Kernel]
+	if l.signature == nil {
 		known := slices.Sorted(maps.Keys(kernels))
-		return refuse("the program has no such kernel (it has: %s)%s", strings.Join(known, ", "), jobs.Nearest(l.Kernel, known))
+		return device.Refuse("the program has no such kernel (it has: %s)%s", strings.Join(known, ", "), jobs.Nearest(l.Kernel, known))
 	}
 	var names []string
 	for _, p := range l.signature.Params {

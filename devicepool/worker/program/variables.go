@@ -1,4 +1,4 @@
-package worker
+package program
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"clbatch/devicepool/worker/device"
 	"clbatch/internal/cl"
 )
 
@@ -32,12 +33,12 @@ const (
 	present
 )
 
-func (d *device) findVariables(r recipe, binary []byte) presence {
+func findVariables(d *device.Device, r recipe, binary []byte) presence {
 	var standard string
 	for _, match := range standardOption.FindAllStringSubmatch(r.options, -1) {
 		standard = strings.ToUpper(match[1])
 	}
-	isPTX := d.isNVIDIA()
+	isPTX := d.IsNVIDIA()
 	switch {
 	case strings.HasPrefix(standard, "CL1."), isPTX && !variableInPTX.Match(binary), !isPTX && standard == "":
 		return absent
@@ -45,7 +46,7 @@ func (d *device) findVariables(r recipe, binary []byte) presence {
 		return possible
 	}
 	text := asIfLater(standard) + r.text
-	program, err := d.context.Build(text, standardOption.ReplaceAllString(r.options, "")+" -cl-std=CL1.2 -w")
+	program, err := d.Context.Build(text, standardOption.ReplaceAllString(r.options, "")+" -cl-std=CL1.2 -w")
 	program.Release()
 	failed, ok := errors.AsType[*cl.BuildError](err)
 	switch {
@@ -85,22 +86,23 @@ func namesVariable(log string, lines []string) bool {
 var instances atomic.Int64
 
 // instance makes a program whose variables have their initial values.
-func (d *device) instance(r recipe, binary []byte) (cl.Program, error) {
-	if d.isPoCL() || binary == nil { // PoCL loads one library for all programs that are built alike
-		return d.context.Build(r.text, fmt.Sprintf("%s -DCLBATCH_INSTANCE=%d", r.options, instances.Add(1)))
+func instance(d *device.Device, r recipe, binary []byte) (cl.Program, error) {
+	if d.IsPoCL() || binary == nil { // PoCL loads one library for all programs that are built alike
+		return d.Context.Build(r.text, fmt.Sprintf("%s -DCLBATCH_INSTANCE=%d", r.options, instances.Add(1)))
 	}
-	return d.context.BuildBinary(binary, r.options)
+	return d.Context.BuildBinary(binary, r.options)
 }
 
 // checkVariables refuses what old versions of PoCL would get wrong: they give each kernel its own copy
 // of a variable, and take a static one in a kernel for local memory.
-func (d *device) checkVariables(t *task, l *boundLaunch) error {
-	if t.program.variables != present || !d.isPoCL() {
+func (l *Launch) checkVariables() error {
+	d := l.binding.program.device
+	if l.binding.program.variables != present || !d.IsPoCL() {
 		return nil
 	}
-	major, _, _ := strings.Cut(d.info.Driver, ".")
-	if version, _ := strconv.Atoi(major); version >= 4 || len(t.binding.launches) == 1 && l.signature.Group.LocalMemory == 0 {
+	major, _, _ := strings.Cut(d.Info.Driver, ".")
+	if version, _ := strconv.Atoi(major); version >= 4 || len(l.binding.launches) == 1 && l.signature.Group.LocalMemory == 0 {
 		return nil
 	}
-	return refuse("PoCL before version 4 does not keep program-scope variables from one kernel to the next; use a buffer, or a later PoCL")
+	return device.Refuse("PoCL before version 4 does not keep program-scope variables from one kernel to the next; use a buffer, or a later PoCL")
 }

@@ -1,0 +1,146 @@
+// Package device finds and opens an OpenCL device, puts commands on its queues, and waits for them.
+package device
+
+import (
+	"encoding/binary"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clbatch/internal/cl"
+)
+
+// Device is one open device.
+type Device struct {
+	Found
+	Context      cl.Context
+	Up, Down     cl.Queue // for large copies; one each way, as cards have one engine each way
+	InTurn       cl.Queue // for the commands of the batches that take turns
+	ImageFormats map[cl.ImageKind][]cl.ImageFormat
+	StickyErrors bool // once a command has failed, all later ones do, so not each needs an event
+
+	maps    cl.Queue
+	mapping sync.Mutex
+}
+
+// Open makes a device's context and shared queues.
+func Open(found Found) (*Device, error) {
+	d := &Device{Found: found, StickyErrors: found.IsNVIDIA()}
+	var err error
+	if d.Context, err = cl.NewContext(found.platform, found.handle); err != nil {
+		return nil, err
+	}
+	for _, q := range []*cl.Queue{&d.Up, &d.Down, &d.InTurn, &d.maps} {
+		if *q, err = d.Context.NewQueue(); err != nil {
+			return nil, err
+		}
+	}
+	d.ImageFormats = map[cl.ImageKind][]cl.ImageFormat{}
+	for kind := range d.Info.MaxImage {
+		d.ImageFormats[kind], _ = d.Context.ImageFormats(kind) // with an error, it has none of that kind
+	}
+	return d, nil
+}
+
+// Pin maps one block at a time, on a queue of its own. A map that has to wait in its queue makes a
+// thread of NVIDIA's driver spin from then on, for as long as the device stays busy.
+func (d *Device) Pin(size int) (*cl.Pinned, error) {
+	d.mapping.Lock()
+	defer d.mapping.Unlock()
+	return d.Context.NewPinned(d.maps, size)
+}
+
+// Wait waits for a command whose queue has been flushed. GPU drivers spin in a blocking wait, at
+// the cost of a core for each waiter, so they are polled.
+func (d *Device) Wait(e cl.Event) error {
+	if d.IsCPU() {
+		return e.Wait()
+	}
+	return Poll(e, func(time.Duration) {})
+}
+
+// Poll looks at a command until it ends, less often the longer it takes. It tells unstarted of each
+// pause that the command spent waiting to start.
+func Poll(e cl.Event, unstarted func(time.Duration)) error {
+	const spin, longest = 30 * time.Microsecond, time.Millisecond
+	for began := time.Now(); ; {
+		state, err := e.State()
+		if err != nil || state == cl.Complete {
+			return err
+		}
+		waited := time.Since(began)
+		if waited < spin {
+			continue
+		}
+		// time.Sleep would round this up to a millisecond.
+		pause := unix.NsecToTimespec(int64(min(waited/8, longest)))
+		_ = unix.Nanosleep(&pause, nil)
+		if state != cl.Running {
+			unstarted(time.Since(began) - waited)
+		}
+	}
+}
+
+// Complete enqueues one command and waits for it.
+func (d *Device) Complete(q cl.Queue, enqueue func(cl.Order) error) error {
+	var done cl.Event
+	if err := enqueue(cl.Order{Done: &done}); err != nil {
+		return err
+	}
+	defer done.Release()
+	if err := q.Flush(); err != nil {
+		return err
+	}
+	return d.Wait(done)
+}
+
+// Ask runs a kernel that takes one buffer of count ulongs, zeroed, and returns what it wrote.
+func (d *Device) Ask(p cl.Program, name string, items int64, count int) ([]uint64, error) {
+	kernel, err := p.NewKernel(name)
+	if err != nil {
+		return nil, err
+	}
+	defer kernel.Release()
+	q, err := d.Context.NewQueue()
+	if err != nil {
+		return nil, err
+	}
+	defer q.Release()
+	size := 8 * count
+	host, err := d.Pin(size)
+	if err != nil {
+		return nil, err
+	}
+	defer host.Release()
+	mem, err := d.Context.NewBuffer(int64(size))
+	if err != nil {
+		return nil, err
+	}
+	defer mem.Release()
+	if err := kernel.SetMem(0, mem); err != nil {
+		return nil, err
+	}
+	clear(host.Bytes)
+	for _, command := range []func(cl.Order) error{
+		func(o cl.Order) error { return q.Write(mem, 0, host.Bytes, o) },
+		func(o cl.Order) error { return q.Launch(kernel, cl.Range{Global: []int64{items}}, o) },
+		func(o cl.Order) error { return q.Read(mem, 0, host.Bytes, o) },
+	} {
+		if err := d.Complete(q, command); err != nil {
+			return nil, err
+		}
+	}
+	answers := make([]uint64, count)
+	_, err = binary.Decode(host.Bytes, binary.LittleEndian, answers)
+	return answers, err
+}
+
+// EventTimes places an ended command on the host's clock, given when the host queued it.
+func EventTimes(e cl.Event, queued time.Time) (start time.Time, took time.Duration) {
+	deviceQueued, deviceStart, deviceEnd, err := e.Times()
+	if err != nil || deviceEnd < deviceStart {
+		return queued, 0
+	}
+	return queued.Add(min(max(deviceStart-deviceQueued, 0), time.Since(queued))), deviceEnd - deviceStart
+}

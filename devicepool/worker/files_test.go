@@ -1,0 +1,50 @@
+package worker
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"clbatch/internal/fileid"
+	"clbatch/internal/task"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestMappedWriterGivesAnExactFile(t *testing.T) {
+	folder, err := os.MkdirTemp("/dev/shm", "clbatch-test-")
+	must(t, err)
+	defer os.RemoveAll(folder)
+	file, err := fileid.Create(folder + "/out")
+	must(t, err)
+	w := mapInMemory(file, 10_000)
+	want := make([]byte, 2<<20) // more than was mapped
+	for i := range want {
+		want[i] = byte(i % 251)
+	}
+	for _, piece := range [][2]int{{5000, 9000}, {0, 5000}, {9000, len(want)}} {
+		_, err := w.WriteAt(want[piece[0]:piece[1]], int64(piece[0]))
+		must(t, err)
+	}
+	must(t, w.Close())
+	if got, _ := os.ReadFile(file.Path); !slices.Equal(got, want) {
+		t.Errorf("the file of %d bytes is wrong", len(got))
+	}
+}
+
+func TestInputThatChangesWhileItIsReadIsNoticed(t *testing.T) {
+	in := task.Input{Path: filepath.Join(t.TempDir(), "x")}
+	must(t, os.WriteFile(in.Path, []byte("old"), 0o666))
+	in.ID, _ = fileid.Stat(in.Path)
+	err := withInput(in, func(fileid.File) error { return os.WriteFile(in.Path, []byte("new"), 0o666) })
+	if !errors.Is(err, errChanged) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,133 @@
+package program
+
+import (
+	"bytes"
+	"slices"
+
+	"clbatch/devicepool/worker/memory"
+	"clbatch/internal/cl"
+	"clbatch/jobs"
+)
+
+// Kernels is kernel objects for one lane, as setting arguments is not thread-safe.
+type Kernels struct {
+	program    cl.Program
+	made       map[*signature]*kernel
+	isInstance bool // the program was made for one task
+}
+
+// Kernels gives a lane's kernels for one task, which calls Done after it. Those of a program with variables are new.
+func (p *Program) Kernels(lane int) (*Kernels, error) {
+	if p.variables != absent {
+		instance, err := instance(p.device, p.recipe, p.binary)
+		return &Kernels{instance, map[*signature]*kernel{}, true}, err
+	}
+	if p.kernels[lane] == nil {
+		p.kernels[lane] = &Kernels{p.handle, map[*signature]*kernel{}, false}
+	}
+	return p.kernels[lane], nil
+}
+
+func (set *Kernels) kernel(s *signature) (*kernel, error) {
+	if set.made[s] == nil {
+		handle, err := set.program.NewKernel(s.Symbol)
+		if err != nil {
+			return nil, err
+		}
+		set.made[s] = &kernel{handle: handle}
+	}
+	return set.made[s], nil
+}
+
+func (set *Kernels) release() {
+	for _, k := range set.made {
+		k.handle.Release()
+	}
+}
+
+// Done releases kernels that were made for one task.
+func (set *Kernels) Done() {
+	if set.isInstance {
+		set.release()
+		set.program.Release()
+	}
+}
+
+// kernel is a lane's own kernel object. Arguments that it already has are not set again.
+type kernel struct {
+	handle cl.Kernel
+	owner  *jobs.Scope // of the attempt that set them; memory may have been freed since an earlier one
+	has    []setArg
+}
+
+type setArg struct {
+	mem   cl.Mem
+	bytes []byte
+}
+
+// Resources gives the objects that arguments stand for.
+type Resources interface {
+	Buffer(b *memory.Buffer, writes bool) (cl.Mem, error)
+	Image(b *memory.Buffer, shape cl.ImageShape, writes bool) (cl.Mem, error)
+	Sampler(jobs.Sampler) (cl.Sampler, error)
+}
+
+// Open gives a call its kernel, before the first SetArgs.
+func (set *Kernels) Open(l *Launch, c *Call) (err error) {
+	c.kernel, err = set.kernel(l.signature)
+	return err
+}
+
+// SetArgs gives the kernel the arguments that Evaluate has worked out.
+func (l *Launch) SetArgs(c *Call, scope *jobs.Scope, r Resources) error {
+	k := c.kernel
+	fresh := k.owner != scope
+	if fresh {
+		k.owner = scope
+		k.has = slices.Grow(k.has[:0], len(l.args))[:len(l.args)]
+	}
+	for i := range l.args {
+		p := &l.signature.Params[i]
+		if err := k.set(r, i, p, &l.args[i], &c.values[i], fresh); err != nil {
+			k.owner = nil
+			return p.blame(err)
+		}
+	}
+	return nil
+}
+
+func (k *kernel) set(r Resources, i int, p *param, arg *boundArg, v *argValue, fresh bool) error {
+	has := &k.has[i]
+	switch p.Kind {
+	case localPointer:
+		return k.handle.SetLocal(i, v.local)
+	case sampler:
+		made, err := r.Sampler(*arg.Sampler)
+		if err != nil {
+			return err
+		}
+		return k.handle.SetSampler(i, made)
+	case byValue:
+		if !fresh && bytes.Equal(has.bytes, v.bytes) {
+			return nil
+		}
+		has.bytes = append(has.bytes[:0], v.bytes...)
+		return k.handle.SetBytes(i, v.bytes)
+	}
+	mem, err := memoryFor(r, p, v)
+	if err != nil || (!fresh && has.mem == mem) {
+		return err
+	}
+	has.mem = mem
+	return k.handle.SetMem(i, mem)
+}
+
+func memoryFor(r Resources, p *param, v *argValue) (cl.Mem, error) {
+	switch {
+	case v.buffer == nil:
+		return 0, nil
+	case p.Kind == image:
+		return r.Image(v.buffer, v.image, !p.ReadOnly)
+	}
+	return r.Buffer(v.buffer, !p.ReadOnly)
+}
