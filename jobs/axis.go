@@ -31,6 +31,9 @@ type Axis struct {
 // Axes returns the entries of each, in the order written.
 func (j *Job) Axes() []*Axis { return j.axes }
 
+// SkipsUnmatched reports whether a join may leave out upstream tasks that have no partner.
+func (j *Job) SkipsUnmatched() bool { return j.skipsUnmatched }
+
 func (p *parser) parseEach(t *strict.Table) {
 	for _, name := range limited(t, t.KeysAsWritten(), MaxAxes) {
 		p.declare(t, name)
@@ -59,7 +62,8 @@ func (a *Axis) parseList(t *strict.Table, list []any) {
 		if _, isText := item.(string); isText {
 			label = TextLabel(label)
 		}
-		if seen[label]++; seen[label] > 1 {
+		seen[label]++
+		if seen[label] > 1 {
 			label += "#" + strconv.Itoa(seen[label])
 		}
 		a.Values, a.Labels = append(a.Values, v), append(a.Labels, label)
@@ -145,7 +149,8 @@ func EvalRange(scope *Scope, bounds [3]*expr.Expr) (start, step int64, count uin
 	values := [3]int64{2: 1}
 	for i, e := range bounds {
 		if e != nil {
-			if values[i], err = scope.Int(e); err != nil {
+			values[i], err = scope.Int(e)
+			if err != nil {
 				return 0, 0, 0, err
 			}
 		}
@@ -174,7 +179,8 @@ func (a *Axis) checkMember(member string) (err error) {
 		values = []expr.Value{expr.Int(a.Start)}
 	}
 	for _, v := range values {
-		if _, err = v.Member(member); err == nil {
+		_, err = v.Member(member)
+		if err == nil {
 			return nil
 		}
 	}

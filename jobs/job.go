@@ -29,9 +29,10 @@ type Job struct {
 	Devices  []string
 
 	// Only planning needs the rest.
-	files      *Files
-	axes       []*Axis     // each, in the order written
-	references []reference // names that can be checked only when inherited each values are known
+	skipsUnmatched bool
+	files          *Files
+	axes           []*Axis     // each, in the order written
+	references     []reference // names that can be checked only when inherited each values are known
 }
 
 // Define is one preprocessor macro.

@@ -155,12 +155,13 @@ func (p *parser) parseJob(t *strict.Table, o Options) {
 		t = t.Called(j.place())
 	}
 	t.Allow("name", "source", "code", "include", "defines", "options", "vars", "each", "buffers", "step",
-		"needs", "priority", "timeout", "retries", "devices")
+		"needs", "unmatched", "priority", "timeout", "retries", "devices")
 	t.Require("name")
 	if !jobName.MatchString(j.Name) || len(j.Name) > maxNameLength {
 		t.Failf("name", "it names a folder, so use up to %d letters, digits and _ - . + and start with a letter or digit", maxNameLength)
 	}
 	j.Needs = t.Strings("needs")
+	j.skipsUnmatched = t.Choice("unmatched", "error", "error", "skip") == "skip"
 	j.Priority = t.Int("priority", math.MinInt32, math.MaxInt32)
 	j.Timeout = t.Duration("timeout", o.Timeout)
 	j.Retries = t.Int("retries", 0, maxRetries)

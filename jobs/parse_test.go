@@ -231,7 +231,8 @@ func FuzzJobFile(f *testing.F) {
 		tasks := 1
 		for _, j := range list {
 			for _, a := range j.Axes() {
-				if tasks *= max(a.Len, 1); tasks > 1000 {
+				tasks *= max(a.Len, 1)
+				if tasks > 1000 {
 					return
 				}
 			}

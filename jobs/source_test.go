@@ -115,7 +115,8 @@ func TestRoots(t *testing.T) {
 			if err == nil {
 				_, err = jobtest.TryTask(planned.Sweeps[0], 0)
 			}
-			if p.Refused(err, "may read"); errors.Is(err, fs.ErrNotExist) {
+			p.Refused(err, "may read")
+			if errors.Is(err, fs.ErrNotExist) {
 				t.Errorf("%s would be waited for", line)
 			}
 			all = append(all, fmt.Sprint(err))

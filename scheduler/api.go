@@ -25,11 +25,15 @@ type Job struct {
 	From   []Link
 }
 
-// Link makes a job depend on another task by task.
+// Link makes each task of a job wait for some tasks of another, and be blocked unless they succeed.
 type Link struct {
 	Job    task.JobID
-	Parent []int32 // for each downstream task, the upstream one
+	Parent []int32 // for each downstream task, the first upstream one, or NoParent
+	Count  []int32 // for each downstream task, its number of consecutive parents; nil means one each
 }
+
+// NoParent stands in Link.Parent for a task that waits for nothing in that job.
+const NoParent = -1
 
 // Device describes somewhere to run tasks.
 type Device struct {

@@ -149,7 +149,7 @@ func (s *Scheduler) charge(t *entry, err error) {
 
 // sample brings forward tasks from all over a sweep, so that one bad corner does not condemn it.
 func (s *Scheduler) sample(j *job) {
-	var batch []int
+	var indices []int
 	for n := 1; n <= sampleTasks; n++ {
 		index := (j.Tasks - 1) * n / sampleTasks
 		t := j.live[index]
@@ -158,7 +158,7 @@ func (s *Scheduler) sample(j *job) {
 			continue
 		case j.phase[index] == unprepared && !s.draining:
 			t = s.beginPreparing(j, index)
-			batch = append(batch, index)
+			indices = append(indices, index)
 		case j.phase[index] == queued:
 			t.queue.tasks.remove(t)
 			t.queue.tasks.insertAfter(nil, t)
@@ -168,8 +168,8 @@ func (s *Scheduler) sample(j *job) {
 		t.sample = true
 		j.samples++
 	}
-	if len(batch) > 0 {
-		s.runner.Prepare(j.ID, batch)
+	if len(indices) > 0 {
+		s.runner.Prepare(j.ID, indices)
 	}
 }
 

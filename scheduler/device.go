@@ -101,7 +101,8 @@ func (s *Scheduler) DevicesKnown() {
 func (s *Scheduler) ExpectDevices(grace time.Duration) { s.grace = grace }
 
 func (s *Scheduler) devicesChanged() {
-	if s.poolsStale = true; s.grace > 0 {
+	s.poolsStale = true
+	if s.grace > 0 {
 		s.settledAt = s.now.Add(s.grace)
 	}
 }
@@ -212,7 +213,8 @@ func (s *Scheduler) vacate(t *entry, seconds float64) {
 		}
 	}
 	if t.stopping {
-		if d.stopping--; d.stopping == 0 {
+		d.stopping--
+		if d.stopping == 0 {
 			d.stopBy = time.Time{}
 		}
 	}

@@ -64,7 +64,8 @@ func TestTimeoutsFromSharingReduceOverlap(t *testing.T) {
 	m.crashWhen(task.TimedOut, func(c *card, _ task.ID) bool { return len(c.queue) > 2 })
 	m.add(Job{ID: 1, Tasks: 200})
 	m.finish()
-	if m.expect(Counts{Done: 200}); m.losses != 2 {
+	m.expect(Counts{Done: 200})
+	if m.losses != 2 {
 		t.Errorf("%d timeouts, want one at 10 tasks and one at 4", m.losses)
 	}
 }
@@ -151,7 +152,8 @@ func TestChangingInputFailsInTheEnd(t *testing.T) {
 		return true
 	}
 	m.add(Job{ID: 1, Tasks: 1})
-	if m.finish(); m.prepared != maxChanges || !errors.Is(m.outcomes[task.ID{Job: 1, Index: 0}].Err, ErrInputKeepsChanging) {
+	m.finish()
+	if m.prepared != maxChanges || !errors.Is(m.outcomes[task.ID{Job: 1, Index: 0}].Err, ErrInputKeepsChanging) {
 		t.Errorf("prepared %d times: %+v", m.prepared, m.outcomes)
 	}
 }
@@ -194,7 +196,8 @@ func TestCancel(t *testing.T) {
 		m.runUntil(3 * time.Second)
 		m.expect(Counts{Cancelled: 50, Blocked: 50})
 		m.finish()
-		if m.expect(Counts{Cancelled: 50, Blocked: 50, Done: 2}); m.losses != losses {
+		m.expect(Counts{Cancelled: 50, Blocked: 50, Done: 2})
+		if m.losses != losses {
 			t.Errorf("deaf %v: %d restarts", deaf, m.losses)
 		}
 	}
@@ -211,7 +214,8 @@ func TestPauseAndDrainLetOnlyTheRunningTaskFinish(t *testing.T) {
 	m.Resume("d0")
 	m.after(250*ms, m.Drain)
 	m.runUntil(time.Hour)
-	if m.expect(Counts{Done: 6}); m.Busy() || m.Counts(1) != (Counts{Ready: 44, Done: 6}) {
+	m.expect(Counts{Done: 6})
+	if m.Busy() || m.Counts(1) != (Counts{Ready: 44, Done: 6}) {
 		t.Errorf("busy %v, counts %v", m.Busy(), m.Counts(1))
 	}
 }

@@ -7,28 +7,6 @@ import (
 	"clbatch/internal/task"
 )
 
-// edge is a Link turned round: it lists the downstream tasks of each upstream task.
-type edge struct {
-	to    *job
-	first []int32 // upstream task i feeds tasks[first[i]:first[i+1]]
-	tasks []int32
-}
-
-func newEdge(from, to *job, parent []int32) edge {
-	e := edge{to: to, first: make([]int32, from.Tasks+1), tasks: make([]int32, len(parent))}
-	for _, p := range parent {
-		e.first[p]++
-	}
-	for i := range from.Tasks {
-		e.first[i+1] += e.first[i]
-	}
-	for child, p := range slices.Backward(parent) {
-		e.first[p]--
-		e.tasks[e.first[p]] = int32(child)
-	}
-	return e
-}
-
 // AddJobs adds one plan, upstream jobs first. After and From may name only jobs of the same plan.
 func (s *Scheduler) AddJobs(plan []Job) {
 	added := make([]*job, len(plan))
@@ -58,7 +36,7 @@ func (s *Scheduler) addJob(spec Job) *job {
 	}
 	for _, link := range j.From {
 		if up := s.jobs[link.Job]; up != nil {
-			j.link(up, link.Parent)
+			j.link(up, link)
 		}
 	}
 	j.From = nil // the edges replace it
@@ -66,16 +44,13 @@ func (s *Scheduler) addJob(spec Job) *job {
 	return j
 }
 
-func (j *job) link(up *job, parent []int32) {
+func (j *job) link(up *job, link Link) {
 	if j.parentsLeft == nil {
 		j.parentsLeft = make([]int32, j.Tasks)
 	}
-	for i := range j.parentsLeft {
-		j.parentsLeft[i]++
-	}
 	j.parents = append(j.parents, up)
 	j.depth = max(j.depth, up.depth+1)
-	up.children = append(up.children, newEdge(up, j, parent))
+	up.children = append(up.children, newEdge(up, j, link))
 	if mine, theirs := j.account.root(), up.account.root(); mine != theirs {
 		mine.merged = theirs
 	}
@@ -122,12 +97,12 @@ func (s *Scheduler) end(j *job, index int, o Outcome) {
 
 func (s *Scheduler) releaseChildren(j *job, index, near int) {
 	for _, e := range j.children {
-		for _, child := range e.tasks[e.first[index]:e.first[index+1]] {
+		e.settle(index, true, func(child int) {
 			e.to.parentsLeft[child]--
 			if e.to.parentsLeft[child] == 0 && len(e.to.awaits) == 0 && e.to.phase[child] == waiting {
-				s.release(e.to, int(child), near)
+				s.release(e.to, child, near)
 			}
-		}
+		})
 	}
 }
 
@@ -135,13 +110,13 @@ func (s *Scheduler) blockChildren(j *job, index int) {
 	if len(j.children) == 0 {
 		return
 	}
-	blocked := Outcome{State: Blocked, Err: fmt.Errorf("the task of job %q that it takes its input from did not succeed", j.Name)}
+	blocked := Outcome{State: Blocked, Err: fmt.Errorf("a task of job %q that it takes its input from did not succeed", j.Name)}
 	for _, e := range j.children {
-		for _, child := range e.tasks[e.first[index]:e.first[index+1]] {
+		e.settle(index, false, func(child int) {
 			if e.to.phase[child] == waiting {
-				s.end(e.to, int(child), blocked)
+				s.end(e.to, child, blocked)
 			}
-		}
+		})
 	}
 }
 

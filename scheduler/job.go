@@ -39,17 +39,17 @@ type job struct {
 
 	awaits      []*job  // After jobs that have not finished
 	parents     []*job  // From jobs
-	parentsLeft []int32 // for each task; nil without From
+	parentsLeft []int32 // for each task, the nodes of edges that it still waits for; nil without From
 	followers   []*job  // jobs that have this one in After
 	children    []edge
 	spoiled     bool     // can no longer finish whole
 	verdict     *Outcome // once set, every task that is not running ends this way
 	finished    bool
 
-	released   []release // prepared before anything that the cursor finds
-	cursor     int
-	listed     bool // in Scheduler.toPrepare
-	firstBatch firstBatch
+	released     []release // prepared before anything that the cursor finds
+	cursor       int
+	listed       bool // in Scheduler.toPrepare
+	firstRequest firstRequest
 
 	queuedSize float64 // of the queued tasks, summed
 	meanSize   float64 // of recently prepared tasks
@@ -87,8 +87,8 @@ func (s *Scheduler) move(j *job, index int, to phase, state State) {
 	case wasReady && !isReady:
 		s.readyJobs--
 	}
-	if from == preparing && j.firstBatch == awaited {
-		j.firstBatch = answered
+	if from == preparing && j.firstRequest == awaited {
+		j.firstRequest = answered
 		j.level.awaited--
 	}
 	if !j.listed && j.inPhase[unprepared] > 0 {
@@ -108,7 +108,7 @@ type workload struct {
 type level struct {
 	priority int
 	jobs     int
-	awaited  int // jobs whose first batch is being prepared
+	awaited  int // jobs whose first Prepare has not been answered
 	workload
 }
 
@@ -137,7 +137,8 @@ func (s *Scheduler) joinLevel(j *job) {
 }
 
 func (s *Scheduler) leaveLevel(j *job) {
-	if j.level.jobs--; j.level.jobs == 0 {
+	j.level.jobs--
+	if j.level.jobs == 0 {
 		at, _ := s.findLevel(j.Priority)
 		s.levels = slices.Delete(s.levels, at, at+1)
 	}

@@ -212,7 +212,7 @@ func (s *Scheduler) start(t *entry, d *device) {
 	j := t.job
 	s.dequeue(t)
 	expected := s.timing(j, d).estimate(t)
-	t.stay = stay{
+	t.placement = placement{
 		seat:     s.seat(j, d),
 		expected: expected,
 		charged:  cmp.Or(expected, j.meanCost, nominalCost),

@@ -78,7 +78,8 @@ func TestWindows(t *testing.T) {
 		most := 0
 		m.onIdle = func() {
 			c := m.cards["d0"]
-			if most = max(most, len(c.queue)); c.done == 0 && most > 1 {
+			most = max(most, len(c.queue))
+			if c.done == 0 && most > 1 {
 				t.Fatal("more than one untimed task of a job")
 			}
 		}
@@ -103,7 +104,8 @@ func TestParkedTasksMakeRoomForOtherJobs(t *testing.T) {
 	for _, id := range c.queue {
 		m.Parked(id)
 	}
-	if m.runUntil(ms); len(c.queue) != 6 {
+	m.runUntil(ms)
+	if len(c.queue) != 6 {
 		t.Fatalf("want one task of each job, got %v", c.queue)
 	}
 }
@@ -126,7 +128,8 @@ func TestUrgentJobOvertakesALongQueue(t *testing.T) {
 	m.cost = func(task.ID) time.Duration { return time.Minute }
 	m.add(Job{ID: 1, Tasks: 30})
 	m.after(90*time.Second, func() { m.add(Job{ID: 2, Tasks: 1, Priority: 1}) })
-	if m.finish(); m.order[2].Job != 2 {
+	m.finish()
+	if m.order[2].Job != 2 {
 		t.Errorf("order: %v", m.order)
 	}
 }
@@ -170,7 +173,8 @@ func TestLargeTaskIsNotStarved(t *testing.T) {
 	m.after(time.Second, func() { m.add(Job{ID: 9, Tasks: 1}) })
 	m.runUntil(1050 * ms)
 	m.expectExplained(9, "waits for memory")
-	if m.finish(); m.endedAmong(20, 9) != 1 {
+	m.finish()
+	if m.endedAmong(20, 9) != 1 {
 		t.Errorf("order: %v", m.order[:20])
 	}
 }
@@ -257,11 +261,13 @@ func TestLookAheadIsBoundedButFeedsEveryDevice(t *testing.T) {
 	m := newSim(t, 1)
 	m.need = func(id task.ID) Need { return needing(gib / 4 >> (10 * min(id.Index/20_000, 1))) }
 	m.add(Job{ID: 1, Tasks: 1_000_000})
-	if m.runUntil(50 * ms); m.prepared > lookAhead+1 || m.Counts(1) != (Counts{Ready: 999_999, Running: 1}) {
+	m.runUntil(50 * ms)
+	if m.prepared > lookAhead+1 || m.Counts(1) != (Counts{Ready: 999_999, Running: 1}) {
 		t.Fatalf("%d prepared, counts %v", m.prepared, m.Counts(1))
 	}
 	m.plugIn("small", 1, gib/8)
-	if m.runUntil(time.Second); m.cards["small"].done == 0 || m.prepared > 30_000 {
+	m.runUntil(time.Second)
+	if m.cards["small"].done == 0 || m.prepared > 30_000 {
 		t.Fatalf("%d prepared, and the small device has done %d", m.prepared, m.cards["small"].done)
 	}
 }
@@ -276,14 +282,16 @@ func TestPlacingStopsWhileTheDiskIsBehind(t *testing.T) {
 		return true
 	}
 	m.add(Job{ID: 1, Tasks: 60_000})
-	if m.runUntil(time.Hour); len(unpublished) > maxUnpublished+100 || !m.Busy() {
+	m.runUntil(time.Hour)
+	if len(unpublished) > maxUnpublished+100 || !m.Busy() {
 		t.Fatalf("%d await publication", len(unpublished))
 	}
 	m.expectExplained(1, "disk")
 	for _, id := range unpublished {
 		m.Done(id)
 	}
-	if m.runUntil(time.Hour); len(unpublished) != 60_000 {
+	m.runUntil(time.Hour)
+	if len(unpublished) != 60_000 {
 		t.Fatalf("only %d ran", len(unpublished))
 	}
 }

@@ -6,18 +6,18 @@ import (
 )
 
 const (
-	prepareBatch = 256
-	maxPreparing = 16 * prepareBatch // for one job: enough for many cores, yet a newcomer does not wait long
-	lookAhead    = 8192              // tasks prepared but not started, shared among the jobs
-	minLookAhead = 4                 // for one job, however many there are
-	searchFactor = 8                 // how much further a job looks for tasks that suit a left-out device
+	maxRequest   = 256             // tasks in one call of Runner.Prepare
+	maxPreparing = 16 * maxRequest // for one job: enough for many cores, yet a newcomer does not wait long
+	lookAhead    = 8192            // tasks prepared but not started, shared among the jobs
+	minLookAhead = 4               // for one job, however many there are
+	searchFactor = 8               // how much further a job looks for tasks that suit a left-out device
 )
 
-// firstBatch tracks a job's first Prepare, during which lower priorities do not fill the devices.
-type firstBatch uint8
+// firstRequest tracks a job's first Prepare, during which lower priorities do not fill the devices.
+type firstRequest uint8
 
 const (
-	notAsked firstBatch = iota
+	notAsked firstRequest = iota
 	awaited
 	answered
 )
@@ -32,47 +32,47 @@ func (s *Scheduler) release(j *job, index, near int) {
 	s.setPhase(j, index, unprepared)
 }
 
-// prepare tops up each job's look-ahead, a batch at a time in turn.
+// prepare tops up each job's look-ahead, a request at a time in turn.
 func (s *Scheduler) prepare() {
 	slices.SortFunc(s.toPrepare, func(a, b *job) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), b.depth-a.depth, a.order-b.order)
 	})
 	for len(s.toPrepare) > 0 {
 		s.toPrepare = slices.DeleteFunc(s.toPrepare, func(j *job) bool {
-			j.listed = s.prepareBatch(j)
+			j.listed = s.request(j)
 			return !j.listed
 		})
 	}
 }
 
-// prepareBatch reports whether there was room for a batch.
-func (s *Scheduler) prepareBatch(j *job) bool {
+// request asks for more tasks to be prepared, and reports whether there was room for any.
+func (s *Scheduler) request(j *job) bool {
 	if j.inPhase[unprepared] == 0 || j.inPhase[preparing] >= maxPreparing {
 		return false
 	}
 	quota := max(lookAhead/s.readyJobs, minLookAhead+2*j.inPhase[onDevice])
 	ahead := j.inPhase[preparing] + j.inPhase[queued] + j.inPhase[delayed]
-	worthwhile := min(prepareBatch, quota/2)
+	worthwhile := min(maxRequest, quota/2)
 	if quota-ahead < worthwhile && s.leavesOutDevice(j) {
 		quota *= searchFactor
 	}
 	if quota-ahead < worthwhile {
 		return false
 	}
-	batch := make([]int, min(prepareBatch, quota-ahead, j.inPhase[unprepared]))
-	for i := range batch {
+	indices := make([]int, min(maxRequest, quota-ahead, j.inPhase[unprepared]))
+	for i := range indices {
 		next := j.nextUnprepared()
 		t := s.beginPreparing(j, int(next.index))
 		if next.near != noSlot {
 			t.near = s.slots[next.near]
 		}
-		batch[i] = t.index
+		indices[i] = t.index
 	}
-	if j.firstBatch == notAsked {
-		j.firstBatch = awaited
+	if j.firstRequest == notAsked {
+		j.firstRequest = awaited
 		j.level.awaited++
 	}
-	s.runner.Prepare(j.ID, batch)
+	s.runner.Prepare(j.ID, indices)
 	return true
 }
 

@@ -60,9 +60,15 @@ func (w world) plan(firstID task.JobID) []Job {
 			case kind == 0:
 				j.After = append(j.After, up.ID)
 			case kind <= 2 && up.Tasks > 0:
-				link := Link{up.ID, make([]int32, j.Tasks)}
+				link := Link{Job: up.ID, Parent: make([]int32, j.Tasks)}
+				if kind == 2 {
+					link.Count = make([]int32, j.Tasks)
+				}
 				for k := range link.Parent {
-					link.Parent[k] = w.rng.Int32N(int32(up.Tasks))
+					link.Parent[k] = w.rng.Int32N(int32(up.Tasks)+1) - 1 // may be NoParent
+					if link.Count != nil {
+						link.Count[k] = w.rng.Int32N(int32(up.Tasks) - link.Parent[k] + 1)
+					}
 				}
 				j.From = append(j.From, link)
 			}

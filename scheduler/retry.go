@@ -53,7 +53,8 @@ func (s *Scheduler) OutOfMemory(id task.ID, err error) {
 	}
 	d.throttle, d.throttleUntil = fewer, s.now.Add(throttleFor)
 
-	switch t.shortages++; {
+	t.shortages++
+	switch {
 	case t.shortages < shortagesBeforeAlone:
 		s.requeue(t)
 	case t.shortages < shortagesBeforeRefusal:

@@ -134,7 +134,8 @@ func (m *sim) runUntil(limit time.Duration) {
 		m.onIdle()
 		next := limit + 1
 		if !m.wakeAt.IsZero() {
-			if next = m.wakeAt.Sub(epoch); next <= m.clock {
+			next = m.wakeAt.Sub(epoch)
+			if next <= m.clock {
 				m.Fatalf("asked to be woken at %v, at %v", next, m.clock)
 			}
 		}
@@ -194,8 +195,14 @@ func (m *sim) succeeded(id task.ID) bool {
 func (m *sim) dependenciesMet(id task.ID) bool {
 	spec := m.specs[id.Job]
 	for _, link := range spec.From {
-		if !m.succeeded(task.ID{Job: link.Job, Index: int(link.Parent[id.Index])}) {
-			return false
+		first, count := int(link.Parent[id.Index]), 1
+		if link.Count != nil {
+			count = int(link.Count[id.Index])
+		}
+		for parent := first; first != NoParent && parent < first+count; parent++ {
+			if !m.succeeded(task.ID{Job: link.Job, Index: parent}) {
+				return false
+			}
 		}
 	}
 	return !slices.ContainsFunc(spec.After, func(up task.JobID) bool {
@@ -246,7 +253,8 @@ func (m *sim) Start(device string, id task.ID, _ time.Duration, alone bool) {
 		m.Fatalf("%v takes %s to %d of %d bytes", id, device, c.reserved, c.Memory)
 	}
 	m.where[id] = c
-	if c.queue = append(c.queue, id); len(c.queue) == 1 {
+	c.queue = append(c.queue, id)
+	if len(c.queue) == 1 {
 		m.runNext(c)
 	}
 }
@@ -275,7 +283,8 @@ func (m *sim) drop(id task.ID) task.ID {
 	delete(m.where, id)
 	c.reserved -= m.memory(id)
 	at := slices.Index(c.queue, id)
-	if c.queue = slices.Delete(c.queue, at, at+1); at == 0 {
+	c.queue = slices.Delete(c.queue, at, at+1)
+	if at == 0 {
 		m.runNext(c)
 	}
 	return id
@@ -296,7 +305,8 @@ func (m *sim) lose(c *card, l Loss) {
 	m.wipe(c)
 	m.DeviceLost(c.ID, l)
 	m.after(restartTime, func() {
-		if c.down = c.broken; c.broken {
+		c.down = c.broken
+		if c.broken {
 			m.DeviceSetAside(c.ID, errKernel)
 		} else {
 			m.DeviceUp(c.ID)
@@ -388,7 +398,7 @@ func oneToOne(job task.JobID, tasks int) []Link {
 	for i := range parent {
 		parent[i] = int32(i)
 	}
-	return []Link{{job, parent}}
+	return []Link{{Job: job, Parent: parent}}
 }
 
 func only(id string) func(string) bool { return func(device string) bool { return device == id } }

@@ -32,7 +32,7 @@ type entry struct {
 	avoid   *device // the last try failed there
 
 	device *device // where it is, or last ran
-	stay
+	placement
 
 	failures, changes, kills int
 	moves                    int // times recalled for another device
@@ -44,8 +44,8 @@ type entry struct {
 	incident                 *incident
 }
 
-// stay describes one visit to a device.
-type stay struct {
+// placement describes one visit to a device.
+type placement struct {
 	seat     *seat
 	expected float64 // seconds; 0 if unknown
 	charged  float64 // to the job's account
@@ -193,14 +193,15 @@ func (s *Scheduler) Changed(id task.ID) {
 	if t == nil || s.abandoned(t) {
 		return
 	}
-	if t.changes++; t.changes >= maxChanges {
+	t.changes++
+	if t.changes >= maxChanges {
 		s.fail(t, ErrInputKeepsChanging)
 		return
 	}
 	s.release(t.job, t.index, noSlot)
 }
 
-// taskList is a doubly linked list through task.prev and task.next.
+// taskList is a doubly linked list through entry.prev and entry.next.
 type taskList struct {
 	first, last *entry
 	len         int

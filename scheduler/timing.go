@@ -62,7 +62,8 @@ func (m *timing) observe(size, seconds float64) {
 	}
 	m.weight = m.weight*(1-1.0/memorySpan) + size
 	m.SecondsPerByte += (seconds/size - m.SecondsPerByte) * size / m.weight
-	if m.seen++; m.seen > 1 {
+	m.seen++
+	if m.seen > 1 {
 		m.offBy = offBy
 	}
 	m.Samples = min(m.Samples+1, maxWindow)
@@ -80,7 +81,8 @@ func (s *Scheduler) timing(j *job, d *device) *timing {
 	seat := s.seat(j, d)
 	if seat.timing == nil {
 		key := timingKey{j.Kind, d.ID}
-		if seat.timing = s.timings[key]; seat.timing == nil {
+		seat.timing = s.timings[key]
+		if seat.timing == nil {
 			seat.timing = &timing{Timing: Timing{Kind: j.Kind, Device: d.ID}}
 			s.remember(seat.timing)
 		}

@@ -124,7 +124,7 @@ func (e *Engine) admit(b *Batch) {
 			plan[i].After = append(plan[i].After, b.jobs[upstream].id)
 		}
 		for _, link := range j.From {
-			plan[i].From = append(plan[i].From, scheduler.Link{Job: b.jobs[link.Sweep].id, Parent: link.Parent})
+			plan[i].From = append(plan[i].From, scheduler.Link{Job: b.jobs[link.Sweep].id, Parent: link.Parent, Count: link.Count})
 		}
 	}
 	b.open = len(b.jobs)

@@ -160,7 +160,8 @@ func compare(a, b Value) int {
 			return -compare(b, a)
 		}
 		var err error
-		if b, err = truncate(b.float()); err != nil {
+		b, err = truncate(b.float())
+		if err != nil {
 			return -1 // b is 2^64
 		}
 	}

@@ -38,7 +38,8 @@ func (v Value) GobEncode() ([]byte, error) {
 // GobDecode implements gob.GobDecoder.
 func (v *Value) GobDecode(data []byte) error {
 	d := decoder{rest: data}
-	if *v = d.value(0); d.failed {
+	*v = d.value(0)
+	if d.failed {
 		return errDamaged
 	}
 	return nil

@@ -162,7 +162,8 @@ func (n *node) eval(env Env) (Value, error) {
 		items := make([]Value, len(n.args))
 		for i, arg := range n.args {
 			var err error
-			if items[i], err = arg.plain(env); err != nil {
+			items[i], err = arg.plain(env)
+			if err != nil {
 				return Value{}, err
 			}
 			if items[i].group != nil { // variables that list one another would double at each step
@@ -182,7 +183,8 @@ func (n *node) fold(env Env) (Value, error) {
 	}
 	for i := 1; i < len(n.args) && err == nil; i++ {
 		var b Value
-		if b, err = n.args[i].eval(env); err == nil {
+		b, err = n.args[i].eval(env)
+		if err == nil {
 			a, err = n.apply(a, b)
 		}
 	}

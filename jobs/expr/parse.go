@@ -112,7 +112,8 @@ func (p *parser) expect(text string) {
 
 // nested parses a part of a larger expression.
 func (p *parser) nested(parse func() *node) *node {
-	if p.depth++; p.depth > MaxDepth {
+	p.depth++
+	if p.depth > MaxDepth {
 		p.fail("nested over the limit of %d levels", MaxDepth)
 	}
 	n := parse()
@@ -122,7 +123,8 @@ func (p *parser) nested(parse func() *node) *node {
 
 // chain counts an operator that takes all before it as its left side.
 func (p *parser) chain() {
-	if p.chained++; p.chained > MaxOperators {
+	p.chained++
+	if p.chained > MaxOperators {
 		p.fail("more operators than the limit of %d", MaxOperators)
 	}
 }
@@ -185,7 +187,8 @@ func (p *parser) primary() *node {
 	case '\'', '"':
 		return p.quoted()
 	case scanner.Ident:
-		if p.next(); p.accept("(") {
+		p.next()
+		if p.accept("(") {
 			return p.call(text)
 		}
 		return &node{op: nameOp, name: text}

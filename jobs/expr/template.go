@@ -109,7 +109,8 @@ func (t *Template) Eval(env Env) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if text = v.Append(append(text, p.before...)); len(text) > MaxText {
+		text = v.Append(append(text, p.before...))
+		if len(text) > MaxText {
 			return "", fmt.Errorf("the text grows over the limit of %d bytes", MaxText)
 		}
 	}

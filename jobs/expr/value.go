@@ -157,6 +157,21 @@ func (v Value) Int64() (int64, error) {
 	return int64(magnitude), nil
 }
 
+// WithIntegers returns v with each float that is a whole number made an integer.
+func (v Value) WithIntegers() Value {
+	if v.group != nil {
+		items := make([]Value, len(v.group.items))
+		for i, item := range v.group.items {
+			items[i] = item.WithIntegers()
+		}
+		return Value{kind: v.kind, group: &group{v.group.keys, items}}
+	}
+	if negative, magnitude, err := v.Whole(); err == nil {
+		return Value{negative: negative, bits: magnitude}
+	}
+	return v
+}
+
 // Bool reports whether a number is other than 0.
 func (v Value) Bool() (bool, error) {
 	f, err := v.Float64()

@@ -157,7 +157,8 @@ func (c *inputChecker) check(scope *jobs.Scope) (string, error) {
 	if err := files.Allow(path); err != nil {
 		return "", err
 	}
-	if c.last = path; !c.varies {
+	c.last = path
+	if !c.varies {
 		path = jobs.RealPath(path)
 	}
 	dir, base := filepath.Split(path)
@@ -199,7 +200,8 @@ func (s *Sweep) checkInputs(from, to int, all []*destination) (hashes []uint64, 
 		for _, c := range checkers {
 			var path string
 			if c.template != nil {
-				if path, err = c.check(scope); err != nil {
+				path, err = c.check(scope)
+				if err != nil {
 					return j.Errorf("buffer %q: %s: %w", j.Buffers[c.buffer].Name, c.key, err)
 				}
 			}

@@ -7,6 +7,7 @@ import (
 
 	"clbatch/internal/fileid"
 	"clbatch/internal/task"
+	"clbatch/jobs"
 	"clbatch/storage/array"
 )
 
@@ -16,23 +17,44 @@ func (r *resolver) parents(b int) (first, count int, err error) {
 	if !spec.Gather {
 		return int(r.From[planned.link].Parent[r.task.Index]), 1, nil
 	}
-	all := planned.upstream.Len
-	bounds, err := r.slice(spec)
+	bounds, err := sliceBounds(&r.scope, spec)
+	if err != nil {
+		return 0, 0, err
+	}
+	return planned.upstream.pick(bounds)
+}
+
+// pick returns the tasks that a gather's slice takes.
+func (s *Sweep) pick(bounds []int64) (first, count int, err error) {
 	switch {
-	case err != nil || bounds == nil:
-		return 0, all, err
-	case bounds[0] < 0 || bounds[0] >= bounds[1] || bounds[1] > int64(all):
-		return 0, 0, fmt.Errorf("slice %v must take some of the %d tasks of job %q", bounds, all, spec.FromJob)
+	case bounds == nil:
+		return 0, s.Len, nil
+	case bounds[0] < 0 || bounds[0] >= bounds[1] || bounds[1] > int64(s.Len):
+		return 0, 0, fmt.Errorf("slice %v must take some of the %d tasks of job %q", bounds, s.Len, s.Job.Name)
 	}
 	return int(bounds[0]), int(bounds[1] - bounds[0]), nil
 }
 
-// upstream gives the resolver of the task that a from buffer comes from.
-func (r *resolver) upstream(b, parent int) *resolver {
-	sweep := r.buffers[b].upstream
-	up := sweep.resolver(sweep.newTask(parent))
-	up.preview = r.preview
-	return up
+// linkSlices ties the tasks of each gather with a slice to their own parts.
+func (s *Sweep) linkSlices(index map[string]int) {
+	for b := range s.Job.Buffers {
+		spec, planned := &s.Job.Buffers[b], &s.buffers[b]
+		if !spec.Gather || spec.Slice == nil {
+			continue
+		}
+		link := Link{Sweep: index[spec.FromJob], Parent: make([]int32, s.Len), Count: make([]int32, s.Len)}
+		_ = s.eachTask(0, s.Len, func(task int, scope *jobs.Scope) error {
+			bounds, err := sliceBounds(scope, spec)
+			if err != nil {
+				bounds = nil // it may need a shape, and then take any part
+			}
+			first, count, _ := planned.upstream.pick(bounds) // a task that takes none fails, and says why
+			link.Parent[task], link.Count[task] = int32(first), int32(count)
+			return nil
+		})
+		planned.link = len(s.From)
+		s.From = append(s.From, link)
+	}
 }
 
 // findProduced finds the upstream outputs. Their names are worked out afresh, so that it makes no
@@ -46,7 +68,7 @@ func (r *resolver) findProduced(b int) error {
 	inputs, err := inParallel(count, func(from, to int) (inputs []task.Input, err error) {
 		for parent := first + from; parent < first+to; parent++ {
 			input := task.Input{Produced: true}
-			name, err := r.upstream(b, parent).outputName(r.buffers[b].source)
+			name, err := r.upstreamName(b, parent)
 			if err == nil {
 				input.Path = filepath.Join(up.Folder, name)
 			}
@@ -77,7 +99,8 @@ func (r *resolver) producedHeader(b int) (array.Header, error) {
 		given.Slice = nil // it chose the parts
 	}
 	h, options, err := r.part(b, first, buffer.Inputs[0], given)
-	if buffer.Read = options; err != nil || !gather {
+	buffer.Read = options
+	if err != nil || !gather {
 		return h, err
 	}
 	_, err = inParallel(count-1, func(from, to int) ([]struct{}, error) {
@@ -106,7 +129,8 @@ func (r *resolver) part(b, parent int, input task.Input, o array.ReadOptions) (a
 	o.Written = array.IsTable(input.Path)
 	if array.Untyped(input.Path) || array.DropsOnes(input.Path) {
 		var err error
-		if o, err = r.asSaved(b, parent, input.Path, o); err != nil {
+		o, err = r.asSaved(b, parent, input.Path, o)
+		if err != nil {
 			return array.Header{}, o, err
 		}
 	}
@@ -118,12 +142,14 @@ func (r *resolver) part(b, parent int, input task.Input, o array.ReadOptions) (a
 // asSaved adds to o what a file's format leaves out, from the buffer that wrote it.
 func (r *resolver) asSaved(b, parent int, path string, o array.ReadOptions) (array.ReadOptions, error) {
 	up := r.buffers[b].upstream
-	saved, known, err := r.upstream(b, parent).finalHeader(r.buffers[b].source)
-	switch known = known && saved.Type != array.Struct; {
+	saved, known, err := r.upstreamHeader(b, parent)
+	known = known && saved.Type != array.Struct
+	switch {
 	case known && o.Type != 0 && o.Type != saved.Type:
 		return o, fmt.Errorf("job %q wrote %s, but type is %q; to convert it, use cast = %[3]q instead", up.Job.Name, saved, o.Type)
 	case known:
-		if o.Type = saved.Type; o.Shape == nil {
+		o.Type = saved.Type
+		if o.Shape == nil {
 			o.Shape = saved.Shape
 		}
 		return o, nil

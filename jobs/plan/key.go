@@ -74,7 +74,8 @@ func (s *Sweep) planReads() {
 		b, planned := &j.Buffers[i], &s.buffers[i]
 		planned.manner = fmt.Sprint(b.FromJob, ".", b.FromBuffer, b.Gather, b.Cast, b.Pad, b.Slice, b.Offset, b.Member, b.Table)
 		uses := b.ReadUses()
-		if planned.latePath = j.NeedsShapes(b.Read.Uses()); planned.latePath {
+		planned.latePath = j.NeedsShapes(b.Read.Uses())
+		if planned.latePath {
 			planned.manner += j.Name + "." + b.Name
 			uses = append(uses, b.Read.Uses()...)
 		}

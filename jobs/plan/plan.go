@@ -139,6 +139,9 @@ func (s *Sweep) expand(index map[string]int, o Options) error {
 			}
 		}
 	}
+	if err := s.checkPartners(); err != nil {
+		return j.Errorf("%w", err)
+	}
 	slices.Sort(s.After)
 	s.After = slices.Compact(s.After)
 	for _, a := range j.Axes() {
@@ -157,6 +160,7 @@ func (s *Sweep) expand(index map[string]int, o Options) error {
 	if err := j.CheckNames(each); err != nil {
 		return err
 	}
+	s.linkSlices(index)
 	s.planOutputs()
 	s.planReads()
 	return s.digests()
@@ -174,7 +178,9 @@ func (s *Sweep) connect(buffer, sweep int) error {
 	}
 	planned.upstream, planned.source = up, source
 	if b.Gather {
-		s.After = append(s.After, sweep)
+		if b.Slice == nil {
+			s.After = append(s.After, sweep)
+		}
 		return nil
 	}
 	up.buffers[source].wanted = true

@@ -96,23 +96,6 @@ func TestFollow(t *testing.T) {
 	p.Same(len(matches), 2)
 }
 
-var diamond = jobtest.Job("end", "each.k = [1, 2]", "needs = 'left'", "buffers = { l.from = 'left.out', r.from = 'right.out' }") +
-	jobtest.Job("left", "each.x = ['a', 'b']", "buffers.out = { from = 'top.out', write = '{i}{x}.npy' }") +
-	jobtest.Job("right", "each.i = [2, 7, 1]", jobtest.Writes("{i}.npy")) +
-	jobtest.Job("top", "each.i.range = [0, 3]", jobtest.Writes("{i}.npy"))
-
-func TestJoin(t *testing.T) {
-	p := jobtest.NewProject(t)
-	s := p.Last(diamond)
-	p.Same(jobtest.Names(s)[:5], "[end[i=1,k=1,x=a] end[i=1,k=2,x=a] end[i=1,k=1,x=b] end[i=1,k=2,x=b] end[i=2,k=1,x=a]]")
-	p.Same(s.From, "[{1 [2 2 3 3 4 4 5 5]} {2 [2 2 2 2 0 0 0 0]}]")
-	p.Same(s.After, "[1]")
-
-	p.Same(p.Last(strings.Replace(diamond, "each.i = [2, 7, 1]\n"+jobtest.Writes("{i}.npy"), "each.j = [2, 7]\n"+jobtest.Writes("{j}.npy"), 1)).Len, 6*2*2)
-	_, err := p.TryPlan(strings.Replace(diamond, "[2, 7, 1]", "[7]", 1))
-	p.Refused(err, `job "end"`, `["i"]`)
-}
-
 func TestInheritedPathsHoldFromAnotherFolder(t *testing.T) {
 	p := jobtest.NewProject(t)
 	p.Npy("in/d/x.npy", 2)

@@ -28,14 +28,15 @@ func (s *Sweep) Preview(i int) (*jobs.Task, error) {
 
 // foresee gives the header that an upstream task's output will have when it is read with o.
 func (r *resolver) foresee(b, parent int, o array.ReadOptions) (array.Header, error) {
-	h, known, err := r.upstream(b, parent).finalHeader(r.buffers[b].source)
+	h, known, err := r.upstreamHeader(b, parent)
 	if err != nil || !known {
 		return h, ErrUnforeseeable
 	}
 	if o.Shape != nil {
 		h.Shape = o.Shape
 	}
-	if h.Pad = o.Pad; o.Cast != 0 {
+	h.Pad = o.Pad
+	if o.Cast != 0 {
 		h.Type = o.Cast
 	} else if o.Type != 0 {
 		h.Type = o.Type

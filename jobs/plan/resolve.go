@@ -34,7 +34,9 @@ type resolver struct {
 	task  *jobs.Task
 	scope jobs.Scope
 
-	preview bool // upstream outputs do not exist yet
+	preview    bool       // upstream outputs do not exist yet
+	ancestors  *ancestors // nil if the job follows no other
+	isAncestor bool       // the task is resolved for the sake of a later one
 }
 
 func (s *Sweep) newTask(i int) *jobs.Task {
@@ -42,7 +44,14 @@ func (s *Sweep) newTask(i int) *jobs.Task {
 }
 
 func (s *Sweep) resolver(t *jobs.Task) *resolver {
-	r := &resolver{Sweep: s, task: t}
+	if len(s.After)+len(s.From) == 0 {
+		return s.resolverAmong(nil, t)
+	}
+	return s.resolverAmong(new(ancestors), t)
+}
+
+func (s *Sweep) resolverAmong(known *ancestors, t *jobs.Task) *resolver {
+	r := &resolver{Sweep: s, task: t, ancestors: known}
 	r.scope = s.Job.ResolvingScope(t, func(b int) ([]int64, error) {
 		h, err := r.header(b)
 		return h.Shape, err
@@ -116,7 +125,8 @@ func (r *resolver) resolve() (err error) {
 			return r.blame(b, fmt.Errorf("write: %w", err))
 		}
 	}
-	if t.Defines, err = j.DefineLines(&r.scope); err != nil {
+	t.Defines, err = j.DefineLines(&r.scope)
+	if err != nil {
 		return err
 	}
 	t.Options, err = r.scope.Text(j.Options)
@@ -132,7 +142,8 @@ func (r *resolver) resolveOutput(b int) (err error) {
 	}
 	buffer := &r.task.Buffers[b]
 	buffer.Wanted = r.buffers[b].wanted
-	if buffer.Write, err = r.outputName(b); err != nil {
+	buffer.Write, err = r.outputName(b)
+	if err != nil {
 		return err
 	}
 	h, known, err := r.finalHeader(b)
@@ -189,15 +200,18 @@ func (r *resolver) header(b int) (array.Header, error) {
 func (r *resolver) newHeader(b int) (h array.Header, err error) {
 	spec := &r.Job.Buffers[b]
 	if like, ok := r.Job.BufferIndex(spec.Like); ok {
-		if h, err = r.header(like); err != nil {
+		h, err = r.header(like)
+		if err != nil {
 			return h, err
 		}
 	}
-	if h.Pad = spec.Pad; spec.Type != 0 {
+	h.Pad = spec.Pad
+	if spec.Type != 0 {
 		h.Type, h.Record = spec.Type, nil
 	}
 	if spec.Shape != nil {
-		if h.Shape, err = r.ints("shape", spec.Shape); err != nil {
+		h.Shape, err = ints(&r.scope, "shape", spec.Shape)
+		if err != nil {
 			return h, err
 		}
 	}
@@ -207,8 +221,8 @@ func (r *resolver) newHeader(b int) (h array.Header, err error) {
 	return h, nil
 }
 
-func (r *resolver) ints(key string, list []*expr.Expr) ([]int64, error) {
-	numbers, err := r.scope.Ints(nil, list)
+func ints(scope *jobs.Scope, key string, list []*expr.Expr) ([]int64, error) {
+	numbers, err := scope.Ints(nil, list)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", key, err)
 	}
@@ -221,23 +235,27 @@ func (r *resolver) readOptions(b int) (o array.ReadOptions, err error) {
 	if r.readsTable(b) {
 		o.Table = spec.Table
 	}
-	if o.Shape, err = r.ints("shape", spec.Shape); err != nil {
+	o.Shape, err = ints(&r.scope, "shape", spec.Shape)
+	if err != nil {
 		return o, err
 	}
-	if o.Slice, err = r.slice(spec); err != nil {
+	o.Slice, err = sliceBounds(&r.scope, spec)
+	if err != nil {
 		return o, err
 	}
-	if o.Offset, err = r.scope.Int(spec.Offset); err != nil {
+	o.Offset, err = r.scope.Int(spec.Offset)
+	if err != nil {
 		return o, fmt.Errorf("offset: %w", err)
 	}
-	if o.Member, err = r.scope.Text(spec.Member); err != nil {
+	o.Member, err = r.scope.Text(spec.Member)
+	if err != nil {
 		return o, fmt.Errorf("member: %w", err)
 	}
 	return o, nil
 }
 
-func (r *resolver) slice(spec *jobs.Buffer) ([]int64, error) {
-	bounds, err := r.ints("slice", spec.Slice)
+func sliceBounds(scope *jobs.Scope, spec *jobs.Buffer) ([]int64, error) {
+	bounds, err := ints(scope, "slice", spec.Slice)
 	if err == nil && len(bounds) != len(spec.Slice) {
 		err = fmt.Errorf("slice: expected [lo, hi], found %v", bounds)
 	}
@@ -249,7 +267,8 @@ func (r *resolver) inputHeader(b int) (h array.Header, err error) {
 	if err := r.findInputs(b); err != nil {
 		return h, err
 	}
-	if buffer.Read, err = r.readOptions(b); err != nil {
+	buffer.Read, err = r.readOptions(b)
+	if err != nil {
 		return h, err
 	}
 	buffer.Shared = r.plan.shared.has(r.readHash(r.task.Index, b, buffer.Inputs[0].Path))

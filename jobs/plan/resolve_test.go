@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -77,7 +78,7 @@ func TestFrom(t *testing.T) {
 
 	s = p.Last(up + jobtest.Buffers("from = 'up.out', gather = true, slice = [1, 3], cast = 'f16', pad = true"))
 	b = p.Task(s, 0).Buffers[0]
-	p.Same([]any{s.Len, s.After, b.Header, b.Header.Bytes(), b.Read.Slice}, "[1 [0] f16[2, 2, 3] 32 []]")
+	p.Same([]any{s.Len, s.After, b.Header, b.Header.Bytes(), b.Read.Slice}, "[1 [] f16[2, 2, 3] 32 []]")
 	p.Same(b.Inputs[1].Path, p.Path("results/up/2-6.raw"))
 	p.Same(p.Task(s.First(), 1).Buffers[1].Wanted, false)
 
@@ -149,4 +150,38 @@ func TestKeys(t *testing.T) {
 	p.Put("k.h", "2")
 	changed, _ = identify("", "")
 	p.Same(changed.Job == key.Job, false)
+}
+
+func TestAGatherWaitsOnlyForItsSlice(t *testing.T) {
+	p := jobtest.NewProject(t)
+	up := jobtest.Job("up", "each.i.range = [0, 4]", jobtest.Writes("{i}.npy"))
+	for slice, want := range map[string]string{"['k', 'k + 2']": "[{0 [0 2 0] [2 2 0]}]", "[0, 'c.size']": "[{0 [0 0 0] [4 4 4]}]"} {
+		s := p.Last(up + jobtest.Job("a", "each.k = [0, 2, 3]", "buffers.c.read = 'c.npy'", "buffers.b = { from = 'up.out', gather = true, slice = "+slice+" }"))
+		p.Same(s.From, want)
+		p.Same(s.After, "[]")
+	}
+}
+
+// Each job has two routes to each buffer of the one before, so this ends only if each is taken once.
+func TestADeepChainOfRawFiles(t *testing.T) {
+	for _, name := range []string{"%s.raw", "%s{a.size + b.size}.raw"} {
+		p := jobtest.NewProject(t)
+		var text string
+		inputs := "buffers.a = { type = 'f32', shape = 2 }\nbuffers.b.like = 'a'"
+		for i := range 50 {
+			lines, job := []string{inputs}, fmt.Sprint("j", i)
+			for _, out := range []string{"c", "d"} {
+				lines = append(lines, fmt.Sprintf("buffers.%s = { type = 'f32', shape = 'max(a.size, b.size)', write = '"+name+"' }", out, out))
+				p.Put("results/"+job+"/"+out+".raw", "12345678")
+				p.Put("results/"+job+"/"+out+"4.raw", "12345678")
+			}
+			text += jobtest.Job(job, lines...)
+			inputs = fmt.Sprintf("buffers.a.from = '%s.c'\nbuffers.b.from = '%[1]s.d'", job)
+		}
+		s := p.Last(text)
+		p.Same(p.Task(s, 0).Buffers[3].Header, "f32[2]")
+		previewed, err := s.Preview(0)
+		p.Must(err)
+		p.Same(previewed.Buffers[3].Header, "f32[2]")
+	}
 }

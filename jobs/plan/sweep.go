@@ -14,8 +14,8 @@ type Sweep struct {
 	Job       *jobs.Job
 	Folder    string // for its results; absolute
 	Len       int
-	After     []int  // the sweeps that must have finished whole: needs and gathers
-	From      []Link // the sweeps that it follows task by task
+	After     []int  // the sweeps that must have finished whole: needs, and gathers with no slice
+	From      []Link // the sweeps that it follows task by task: joins, then gathers with a slice
 	LateNames bool   // some outputs' names are known only later, so publishing must check for collisions
 	Follows   bool   // it has a glob that is followed
 	Kind      string // the same for jobs whose tasks take alike times
@@ -31,17 +31,18 @@ type Sweep struct {
 	changed   []string // the vars that steps set
 }
 
-// Link ties each task of a sweep to one of an earlier sweep.
+// Link ties each task of a sweep to some tasks of an earlier sweep.
 type Link struct {
 	Sweep  int
-	Parent []int32 // by task
+	Parent []int32 // for each task, its first parent
+	Count  []int32 // for each task, its number of consecutive parents; nil means one each
 }
 
 // plannedBuffer is what the plan knows of a buffer for all tasks.
 type plannedBuffer struct {
 	upstream *Sweep // for from
 	source   int    // the buffer there
-	link     int    // in From, unless it is a gather
+	link     int    // index in From, unless the buffer is a gather with no slice
 	wanted   bool
 
 	holders   []int // the buffers that the name may hold after the last step
@@ -55,6 +56,7 @@ type plannedBuffer struct {
 type column struct {
 	axis     *axis
 	position func(task int) int
+	followed bool // a followed glob may bring more values
 }
 
 func (s *Sweep) column(name string) int {
@@ -94,12 +96,14 @@ func (s *Sweep) multiply() error {
 	combinations := 1
 	for _, a := range slices.Backward(s.axes) {
 		stride := combinations
-		s.columns = append(s.columns, column{a, func(task int) int { return task / stride % a.length }})
-		if combinations *= a.length; combinations > jobs.MaxTasks {
+		s.columns = append(s.columns, column{a, func(task int) int { return task / stride % a.length }, a.follow})
+		combinations *= a.length
+		if combinations > jobs.MaxTasks {
 			return errTooManyTasks
 		}
 	}
-	if s.Len *= combinations; s.Len > jobs.MaxTasks {
+	s.Len *= combinations
+	if s.Len > jobs.MaxTasks {
 		return errTooManyTasks
 	}
 	for i := range s.buffers {
@@ -120,57 +124,3 @@ func (s *Sweep) reorder(origin func(task int) int) {
 		}
 	}
 }
-
-// join pairs the tasks so far with those of an earlier sweep that agree on the each names in common.
-func (s *Sweep) join(sweep int) error {
-	up, link := s.plan.Sweeps[sweep], len(s.From)
-	var mine, theirs []column
-	var names []string
-	for _, c := range up.columns {
-		name := c.axis.Name
-		if i := s.column(name); i >= 0 {
-			mine, theirs, names = append(mine, s.columns[i]), append(theirs, c), append(names, name)
-		} else if what := s.Job.Meaning(name); what != "" {
-			return fmt.Errorf("the each value %q is inherited from job %q, but is also %s here; rename one", name, up.Job.Name, what)
-		} else {
-			s.columns = append(s.columns, column{c.axis, func(task int) int { return c.position(int(s.From[link].Parent[task])) }})
-		}
-	}
-	if len(s.columns) > jobs.MaxAxes {
-		return fmt.Errorf("it inherits more each values than the limit of %d", jobs.MaxAxes)
-	}
-	var key []byte
-	keyOf := func(columns []column, task int) []byte {
-		key = key[:0]
-		for _, c := range columns {
-			key = append(c.axis.appendLabel(key, c.position(task), s.Job.Files()), ',')
-		}
-		return key
-	}
-	// Upstream tasks with one key form a chain. Entries are a task plus 1, so that 0 ends it.
-	first, next := map[string]int32{}, make([]int32, up.Len)
-	for task := up.Len - 1; task >= 0; task-- {
-		key := keyOf(theirs, task)
-		next[task] = first[string(key)]
-		first[string(key)] = int32(task + 1)
-	}
-	var origins, parents []int32
-	for task := range s.Len {
-		for match := first[string(keyOf(mine, task))]; match != 0; match = next[match-1] {
-			if len(parents) == jobs.MaxTasks {
-				return errTooManyTasks
-			}
-			origins, parents = append(origins, int32(task)), append(parents, match-1)
-		}
-	}
-	if len(parents) == 0 && s.Len > 0 && up.Len > 0 && !slices.ContainsFunc(slices.Concat(mine, theirs), column.followed) {
-		return fmt.Errorf("no task of job %q agrees with the other from jobs on the each values %q; "+
-			"give them the same values, or different names to get every pair", up.Job.Name, names)
-	}
-	s.Len = len(parents)
-	s.reorder(func(task int) int { return int(origins[task]) })
-	s.From = append(s.From, Link{sweep, parents})
-	return nil
-}
-
-func (c column) followed() bool { return c.axis.follow }
