@@ -12,10 +12,9 @@ type axis struct {
 	*jobs.Axis
 	length int
 
-	glob   *glob
-	follow bool     // the glob is followed in this plan
-	paths  []string // what the glob matched
-	folder string   // one of the folders, if the glob matched nothing else
+	glob    *glob
+	follow  bool // the glob is followed in this plan
+	matches      // of the glob
 }
 
 // value returns the value at a position, for a job whose paths start at f.
@@ -47,15 +46,10 @@ func (s *Sweep) addAxis(spec *jobs.Axis, o Options) (err error) {
 		if err != nil {
 			return err
 		}
-		found, err := a.glob.match()
+		a.matches, err = a.glob.match()
 		if err != nil {
 			return err
 		}
-		a.paths = found.paths
-		if len(found.paths) == 0 {
-			a.folder = found.folder
-		}
-		s.links = append(s.links, found.links...)
 		if a.Follow && o.Ready != nil {
 			a.paths = slices.DeleteFunc(a.paths, func(path string) bool { return !o.Ready(s.Job.Files().Abs(path)) })
 		}

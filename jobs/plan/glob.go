@@ -73,9 +73,16 @@ func (g *glob) value(path string, f *jobs.Files) expr.Value {
 // matches is what a glob found.
 type matches struct {
 	paths  []string // the files, in natural order
-	links  []string // those that are symbolic links, or that ** reached through one
 	folder string   // the first folder that it matches, if any
+
+	// The rest is for checking where the paths lead.
+	links  []string   // the paths that are symbolic links
+	roots  []globRoot // the glob's start, and the links that it follows or would once they lead somewhere
+	listed folderLinks
 }
+
+// globRoot is a folder, and the part of a glob that applies below it.
+type globRoot struct{ dir, pattern string }
 
 // match asks the file system only for the lists of folders, and about links.
 func (g *glob) match() (matches, error) {
@@ -83,6 +90,8 @@ func (g *glob) match() (matches, error) {
 		return matches{}, err
 	}
 	w := globWalk{glob: g, parts: strings.Split(g.pattern, "/"), visited: map[globVisit]bool{}}
+	w.listed = folderLinks{}
+	w.addRoot(g.dir, 0)
 	if err := w.visit(g.start, 0); err != nil {
 		return matches{}, err
 	}
@@ -106,6 +115,10 @@ type globWalk struct {
 type globVisit struct {
 	folder string
 	part   int
+}
+
+func (w *globWalk) addRoot(dir string, part int) {
+	w.roots = append(w.roots, globRoot{dir, strings.Join(w.parts[part:], "/")})
 }
 
 // followLinks comes after the real folders, so that a link such as latest -> day3 brings no file twice.
@@ -136,13 +149,18 @@ func (w *globWalk) noteLink(folder, name string, part int) error {
 	if err := w.files.Allow(path); err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+	info, err := os.Stat(path)
+	if err == nil && !info.IsDir() {
 		return nil
 	}
 	target := jobs.RealPath(path)
 	_, aboveLink := jobs.Below(target, jobs.RealPath(filepath.Dir(path)))
 	_, aboveStart := jobs.Below(target, jobs.RealPath(w.dir))
-	if !aboveLink && !aboveStart {
+	if aboveLink || aboveStart {
+		return nil
+	}
+	w.addRoot(path, part)
+	if err == nil {
 		w.linked = append(w.linked, globVisit{folder + name, part})
 	}
 	return nil
@@ -157,10 +175,12 @@ func (w *globWalk) visit(folder string, part int) error {
 		return nil
 	}
 	w.visited[visit] = true
-	entries, err := readFolder(w.files.Abs(folder))
+	dir := w.files.Abs(folder)
+	entries, err := readFolder(dir)
 	if err != nil {
 		return err
 	}
+	w.listed[dir] = addLinks(nil, entries)
 	pattern := w.parts[part]
 	if pattern == "**" {
 		err = w.visit(folder, part+1)
@@ -190,7 +210,11 @@ func (w *globWalk) take(path string, kind fs.FileMode, part int) error {
 			kind = info.Mode()
 		}
 	}
-	switch last := part == len(w.parts)-1; {
+	last := part == len(w.parts)-1
+	if linked && !last {
+		w.addRoot(w.files.Abs(path), part+1)
+	}
+	switch {
 	case !last && kind.IsDir():
 		return w.visit(path+"/", part+1)
 	case last && kind.IsDir():
@@ -199,7 +223,7 @@ func (w *globWalk) take(path string, kind fs.FileMode, part int) error {
 		}
 	case last && kind.IsRegular():
 		w.paths = append(w.paths, path)
-		if linked || w.following {
+		if linked {
 			w.links = append(w.links, path)
 		}
 		if len(w.paths) > jobs.MaxTasks {

@@ -75,6 +75,7 @@ func (s *Sweep) planReads() {
 		planned.manner = fmt.Sprint(b.FromJob, ".", b.FromBuffer, b.Gather, b.Cast, b.Pad, b.Slice, b.Offset, b.Member, b.Table)
 		uses := b.ReadUses()
 		planned.latePath = j.NeedsShapes(b.Read.Uses())
+		planned.lateExpect = j.NeedsShapes(b.Expect.Uses())
 		if planned.latePath {
 			planned.manner += j.Name + "." + b.Name
 			uses = append(uses, b.Read.Uses()...)

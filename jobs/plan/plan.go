@@ -28,6 +28,8 @@ type Plan struct {
 
 	shared  hashSet // the reads that several tasks make; see readHash
 	headers headerCache
+
+	destinations []*destination // for checkLate; nil if all paths are known beforehand
 }
 
 // New expands jobs, and finds the mistakes that can be found before anything runs.

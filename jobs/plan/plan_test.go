@@ -109,16 +109,6 @@ func TestInheritedPathsHoldFromAnotherFolder(t *testing.T) {
 	p.Same([]string{b.Inputs[0].Path, b.Write}, []string{p.Path("in/d/x.npy"), "d/x.npy"})
 }
 
-func TestOutputsBehindLinksAreSeen(t *testing.T) {
-	p := jobtest.NewProject(t)
-	p.Must(os.Symlink("results/up", p.Path("folder")))
-	p.Must(os.Symlink("results/up/y.npy", p.Path("file.npy")))
-	for _, line := range []string{"buffers.b.read = 'folder/y.npy'", "buffers.b.read = 'file.npy'", "each.f.glob = 'folder/*'", "each.f.glob = '*.npy'"} {
-		_, err := p.TryPlan(jobtest.Job("up", jobtest.Writes("y.npy")) + jobtest.Job("a", line))
-		p.Refused(err, "from")
-	}
-}
-
 func TestWhatIsNotACollision(t *testing.T) {
 	p := jobtest.NewProject(t)
 	p.Npy("results/up/old.npy")

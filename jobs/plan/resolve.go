@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -78,7 +79,7 @@ func (r *resolver) identify(b int) error {
 		return err
 	}
 	if expect := r.Job.Buffers[b].Expect; expect != nil {
-		input, err := r.file(expect)
+		input, err := r.file(expect, r.buffers[b].lateExpect)
 		if err != nil {
 			return fmt.Errorf("expect: %w", err)
 		}
@@ -87,12 +88,17 @@ func (r *resolver) identify(b int) error {
 	return r.placeTableKeys(b)
 }
 
-func (r *resolver) file(template *expr.Template) (input task.Input, err error) {
+func (r *resolver) file(template *expr.Template, late bool) (input task.Input, err error) {
 	name, err := r.scope.Text(template)
 	if err != nil {
 		return input, err
 	}
 	input.Path = r.Job.Files().Abs(name)
+	if late {
+		if err := cmp.Or(r.Job.Files().Allow(input.Path), r.checkLate(input.Path)); err != nil {
+			return input, err
+		}
+	}
 	input.ID, err = r.Job.Files().Identify(input.Path)
 	return input, err
 }
@@ -102,7 +108,7 @@ func (r *resolver) findInputs(b int) error {
 	switch {
 	case buffer.Inputs != nil:
 	case spec.Read != nil:
-		input, err := r.file(spec.Read)
+		input, err := r.file(spec.Read, r.buffers[b].latePath)
 		if err != nil {
 			return err
 		}

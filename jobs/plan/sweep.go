@@ -23,7 +23,6 @@ type Sweep struct {
 	plan    *Plan
 	axes    []*axis  // its own
 	columns []column // own and inherited, by name
-	links   []string // the globbed files that are symbolic links
 	buffers []plannedBuffer
 	digest  [16]byte
 
@@ -45,11 +44,12 @@ type plannedBuffer struct {
 	link     int    // index in From, unless the buffer is a gather with no slice
 	wanted   bool
 
-	holders   []int // the buffers that the name may hold after the last step
-	lateWrite bool  // the name that it is saved under needs a shape
-	latePath  bool  // so does the name that it is read from
-	manner    string
-	variesBy  []int // columns; see readHash
+	holders    []int // the buffers that the name may hold after the last step
+	lateWrite  bool  // the name that it is saved under needs a shape
+	latePath   bool  // the name that it is read from needs a shape
+	lateExpect bool  // the name of its expect file needs a shape
+	manner     string
+	variesBy   []int // columns; see readHash
 }
 
 // column is one each name.

@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"fmt"
+	"hash/maphash"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"clbatch/jobs"
+	"clbatch/jobs/expr"
+)
+
+// pathChecker refuses the paths that lead to an output of the plan. Each goroutine needs a copy,
+// made before the first check.
+type pathChecker struct {
+	reader *Sweep
+	links  *linkFinder
+	all    []*destination
+
+	dir    string // of the last path, as written
+	folder *folder
+	near   []*destination // those that hold the folder
+}
+
+// check takes a clean, absolute path. It looks at each link on the way, as an output may replace one.
+func (c *pathChecker) check(path string) error {
+	const mostLinks = 40 // that Linux follows
+	next, isLink := path, true
+	for hops := 0; isLink && hops <= mostLinks; hops++ {
+		dir, name := filepath.Split(next)
+		c.enter(dir)
+		for _, d := range c.near {
+			if output := filepath.Join(c.folder.real, name); d.writes(output) {
+				return d.refuse(c.reader, path, output)
+			}
+		}
+		next, isLink = c.folder.target(name)
+	}
+	return nil
+}
+
+func (c *pathChecker) enter(dir string) {
+	if dir == c.dir {
+		return
+	}
+	c.dir, c.folder, c.near = dir, c.links.folder(filepath.Clean(dir)), c.near[:0]
+	for _, d := range c.all {
+		if _, ok := jobs.Below(d.folder, c.folder.real); ok {
+			c.near = append(c.near, d)
+		}
+	}
+}
+
+// writes reports whether a real path in the destination's folder is an output.
+func (d *destination) writes(path string) bool {
+	name, _ := jobs.Below(d.folder, path)
+	name = d.prefix + name
+	return d.names.has(maphash.String(seed, name)) || d.late != nil && d.late.MatchString(name)
+}
+
+func (d *destination) refuse(reader *Sweep, path, output string) error {
+	if path != output {
+		path = fmt.Sprintf("%s, which leads to %s,", path, output)
+	}
+	if d.sweep == reader {
+		return fmt.Errorf("%s is both an input and an output of this job; write under another name, or keep inputs apart from results", path)
+	}
+	name := d.sweep.Job.Name
+	return fmt.Errorf(`%s is written by job %q of this run; take it with from = "%[2]s.BUFFER", so that it is read when it is ready`, path, name)
+}
+
+// checkLate checks a path that planning could not work out.
+func (s *Sweep) checkLate(path string) error {
+	c := pathChecker{reader: s, links: newLinkFinder(), all: s.plan.destinations}
+	return c.check(path)
+}
+
+// inputChecker checks the files that one template names.
+type inputChecker struct {
+	paths    pathChecker
+	buffer   int
+	key      string         // read or expect
+	template *expr.Template // nil for a from buffer
+	varies   bool           // the path may differ between tasks
+
+	last   string    // the last path that was checked
+	recent [2]uint64 // the last hashes: two alike are enough to show a shared read
+}
+
+// check returns the file's absolute path, or "" if that is not known yet.
+func (c *inputChecker) check(scope *jobs.Scope) (string, error) {
+	if c.template == nil || !c.varies && c.last != "" {
+		return c.last, nil
+	}
+	name, failed := scope.Text(c.template)
+	if failed != nil {
+		return "", nil // it needs a shape, or else fails its own task
+	}
+	files := c.paths.reader.Job.Files()
+	path := files.Abs(name)
+	if path == c.last {
+		return path, nil
+	}
+	c.last = path
+	if err := files.Allow(path); err != nil {
+		return "", err
+	}
+	return path, c.paths.check(path)
+}
+
+// checkInputs checks what a range of tasks read, and returns the readHash of each read.
+func (s *Sweep) checkInputs(from, to int, paths pathChecker) (hashes []uint64, err error) {
+	j := s.Job
+	var checkers []*inputChecker
+	for i := range j.Buffers {
+		add := func(key string, template *expr.Template) {
+			checkers = append(checkers, &inputChecker{paths: paths, buffer: i, key: key, template: template,
+				varies: j.FirstUnfixed(template.Uses()) != ""})
+		}
+		if b := &j.Buffers[i]; b.Read != nil || b.FromJob != "" {
+			add("read", b.Read)
+		}
+		if expect := j.Buffers[i].Expect; expect != nil {
+			add("expect", expect)
+		}
+	}
+	if checkers == nil {
+		return nil, nil
+	}
+	err = s.eachTask(from, to, func(task int, scope *jobs.Scope) error {
+		for _, c := range checkers {
+			path, err := c.check(scope)
+			if err != nil {
+				return j.Errorf("buffer %q: %s: %w", j.Buffers[c.buffer].Name, c.key, err)
+			}
+			if c.key != "read" {
+				continue
+			}
+			if hash := s.readHash(task, c.buffer, path); c.recent != [2]uint64{hash, hash} {
+				hashes = append(hashes, hash)
+				c.recent = [2]uint64{c.recent[1], hash}
+			}
+		}
+		return nil
+	})
+	return hashes, err
+}
+
+// checkGlobs refuses a glob that matches an output of the plan, or will once that is written.
+func (s *Sweep) checkGlobs(paths pathChecker) error {
+	for _, a := range s.axes {
+		if a.glob == nil {
+			continue
+		}
+		if err := paths.checkGlob(a); err != nil {
+			return s.Job.Errorf("each: %s: the glob %q: %w", a.Name, a.glob.text, err)
+		}
+	}
+	return nil
+}
+
+func (c *pathChecker) checkGlob(a *axis) error {
+	for _, root := range a.roots {
+		dir := c.links.realPath(root.dir)
+		for _, d := range c.all {
+			if err := d.checkPattern(c.reader, root, dir); err != nil {
+				return err
+			}
+		}
+	}
+	doubtful := a.links
+	if slices.ContainsFunc(c.all, func(d *destination) bool { return d.late != nil }) {
+		doubtful = a.paths // two patterns cannot be compared
+	}
+	for _, path := range doubtful {
+		if err := c.check(a.glob.files.Abs(path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkPattern refuses the outputs that a glob would find below one of its roots, whose real path is dir.
+func (d *destination) checkPattern(reader *Sweep, root globRoot, dir string) error {
+	_, inside := jobs.Below(d.folder, dir)
+	if _, around := jobs.Below(dir, d.folder); !inside && !around {
+		return nil
+	}
+	_, err := inParallel(d.sweep.Len, func(from, to int) ([]struct{}, error) {
+		return nil, d.sweep.eachOutput(from, to, func(o output) error {
+			name, here := strings.CutPrefix(o.name, d.prefix)
+			path := filepath.Join(d.folder, name)
+			if rest, ok := jobs.Below(dir, path); here && ok && doublestar.MatchUnvalidated(root.pattern, rest) {
+				return d.refuse(reader, filepath.Join(root.dir, rest), path)
+			}
+			return nil
+		})
+	})
+	return err
+}
