@@ -77,7 +77,8 @@ func openHost(platformName string, place int) (h host, err error) {
 		if place < 0 || place >= len(devices) {
 			break
 		}
-		if h.context, err = cl.NewContext(platform, devices[place]); err != nil {
+		h.context, err = cl.NewContext(platform, devices[place])
+		if err != nil {
 			return h, err
 		}
 		h.program, err = h.context.Build(kernelSource, "")

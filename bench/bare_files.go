@@ -39,7 +39,8 @@ func (h host) scaleFiles(source, out string, count, threads int) (time.Duration,
 	}
 	lanes := make([]*lane, threads)
 	for i := range lanes {
-		if lanes[i], err = h.newLane(header, size); err != nil {
+		lanes[i], err = h.newLane(header, size)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -54,7 +54,8 @@ func runBench() error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	if b.device, err = b.chooseDevice(ctx); err != nil {
+	b.device, err = b.chooseDevice(ctx)
+	if err != nil {
 		return err
 	}
 	heading, err := b.heading()
@@ -111,17 +112,21 @@ func parseFlags() (*bench, error) {
 		return nil, errors.New("-runs must be at least 1, and -scale above 0 and at most 1")
 	}
 	var err error
-	if b.rows, err = subset("-rows", *rowList, rowNames); err != nil {
+	b.rows, err = subset("-rows", *rowList, rowNames)
+	if err != nil {
 		return nil, err
 	}
-	if b.peers, err = subset("-peers", *peerList, append(peerNames, "none")); err != nil {
+	b.peers, err = subset("-peers", *peerList, append(peerNames, "none"))
+	if err != nil {
 		return nil, err
 	}
-	if b.clbatch, err = findProgram(b.clbatch); err != nil {
+	b.clbatch, err = findProgram(b.clbatch)
+	if err != nil {
 		return nil, fmt.Errorf("-clbatch: %w", err)
 	}
 	if b.has(plain) || b.has(tuned) {
-		if b.python, err = findProgram(b.python); err != nil {
+		b.python, err = findProgram(b.python)
+		if err != nil {
 			return nil, fmt.Errorf("-python: %w", err)
 		}
 	}

@@ -41,7 +41,8 @@ func (b *bench) runRow(ctx context.Context, r row) (lines []string, err error) {
 	if r.inMemory {
 		parent = b.tmpfs
 	}
-	if s.dir, err = os.MkdirTemp(parent, "clbatch-bench-"+r.name+"-"); err != nil {
+	s.dir, err = os.MkdirTemp(parent, "clbatch-bench-"+r.name+"-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {

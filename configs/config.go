@@ -80,7 +80,8 @@ func Load(path string) (*Config, error) {
 		return nil, err
 	}
 	c := &Config{Path: path, Dir: filepath.Dir(path)}
-	if c.text, err = strict.ReadFile(path, strict.MaxSize); err != nil {
+	c.text, err = strict.ReadFile(path, strict.MaxSize)
+	if err != nil {
 		return nil, err
 	}
 	top, err := strict.Decode(path, c.text)

@@ -122,7 +122,7 @@ func TestJobsOfSeveralFiles(t *testing.T) {
 
 func TestOnlyAServiceMayHaveAnEmptyJobsGlob(t *testing.T) {
 	if _, err := mustLoad(t, "jobs = 'none/*.toml'").Jobs(jobs.Options{}); err == nil {
-		t.Error("a batch was not refused")
+		t.Error("a plain run was not refused")
 	}
 	if _, err := mustLoad(t, "jobs = 'none/*.toml'\nwatch.dir = 'inbox'").Jobs(jobs.Options{}); err != nil {
 		t.Error(err)

@@ -62,7 +62,8 @@ func search(settings configs.Devices, env []string, log zerolog.Logger) (Listing
 	if len(listing.Devices) == 0 {
 		// The loader may know of drivers in places that we do not.
 		all, more := ask([]string{""}, env, log)
-		if processes = append(processes, more...); len(all.Devices) > 0 || len(listing.Problems) == 0 {
+		processes = append(processes, more...)
+		if len(all.Devices) > 0 || len(listing.Problems) == 0 {
 			listing = all
 		}
 	}
@@ -76,7 +77,8 @@ func ask(drivers, env []string, log zerolog.Logger) (Listing, []*process) {
 	for i, driver := range drivers {
 		all.Go(func() {
 			var err error
-			if processes[i], err = spawn(driver, env, log); err != nil {
+			processes[i], err = spawn(driver, env, log)
+			if err != nil {
 				problems[i] = []string{err.Error()}
 			} else {
 				problems[i] = processes[i].hello()

@@ -16,7 +16,7 @@ import (
 	"clbatch/scheduler"
 )
 
-// Worker is one life of one device's worker. Orders given to it never reach its successor.
+// Worker is one worker process of one device. Orders given to it never reach its successor.
 type Worker interface {
 	// Order adds to the orders that are sent next. It does not block.
 	Order(add func(*wire.Orders))
@@ -24,7 +24,7 @@ type Worker interface {
 	Kill()
 }
 
-// Listener hears about devices, in order for each one. Its methods may block.
+// Listener is told about devices, in order for each one. Its methods may block.
 //
 // A device is Added; it reports until it is Lost; then it is Up with a new worker, or SetAside.
 // One that is Removed may be Added again.
@@ -132,7 +132,7 @@ func (p *Pool) Watch() {
 	}
 }
 
-// Close kills the workers and waits until they are gone. The listener hears nothing more of them.
+// Close kills the workers and waits until they are gone. The listener is told nothing more of them.
 func (p *Pool) Close() {
 	p.close()
 	p.mu.Lock()

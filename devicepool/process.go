@@ -131,7 +131,8 @@ type watched struct{ net.Conn }
 func (w watched) Read(p []byte) (n int, err error) {
 	for range 2 {
 		_ = w.SetReadDeadline(time.Now().Add(silence / 2))
-		if n, err = w.Conn.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
+		n, err = w.Conn.Read(p)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
 	}

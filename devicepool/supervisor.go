@@ -163,7 +163,8 @@ func (s *supervisor) recover(added bool) *process {
 		case s.life.Err() != nil:
 			return nil
 		}
-		if failures++; failures == 1 {
+		failures++
+		if failures == 1 {
 			s.log.Error().Str("event", "device_set_aside").Msgf("%s is set aside, and will be tested again: %v", id, err)
 			listener.SetAside(id, err)
 		} else if failures == testsBeforeRemoval {

@@ -37,8 +37,8 @@ func TestPortingGuide(t *testing.T) {
 	} {
 		near(p, output(p, name), testkit.Series(cells, want), 1e-5, rows, columns)
 	}
-	turned := testkit.Series(cells, func(i int) float64 { return float64(i%rows*columns + i/rows) })
-	near(p, output(p, "turned.npy"), turned, 0, columns, rows)
+	transposed := testkit.Series(cells, func(i int) float64 { return float64(i%rows*columns + i/rows) })
+	near(p, output(p, "transposed.npy"), transposed, 0, columns, rows)
 	near(p, output(p, "part-0004.npy"), []float64{16, 16.5, 17, 17.5, 18, 18.5, 19, 19.5}, 0, 1, 2, 4)
 }
 

@@ -84,12 +84,13 @@ func TestSweepThatAlwaysCrashesIsGivenUp(t *testing.T) {
 each.i = { range = [0, 5000] }
 buffers.out = { type = "i32", shape = [1] }
 step = [{ kernel = "k", global = 1 }]`)).Ends(kit.Counts{Failed: 5000})
-	if run.Await("job_given_up"); len(run.Events("worker_started")) > 60 {
+	run.Await("job_given_up")
+	if len(run.Events("worker_started")) > 60 {
 		t.Errorf("started %d workers", len(run.Events("worker_started")))
 	}
 }
 
-func TestRetryFindsAMendedInput(t *testing.T) {
+func TestRetryFindsAFixedInput(t *testing.T) {
 	p := kit.New(t)
 	run := p.Start(scaleJob("scale", "x.npy", "y.npy", "retries = 8"))
 	run.Await("task_retry")
@@ -147,7 +148,8 @@ func TestInterruptedRunResumes(t *testing.T) {
 			p.Simulate(2)
 			first := p.Start(kit.NapJob("nap", 80, 50, ""))
 			first.Await("task_done")
-			if first.Stop(signal); signal != syscall.SIGKILL {
+			first.Stop(signal)
+			if signal != syscall.SIGKILL {
 				first.Exits(128 + int(signal))
 			}
 			said := len(first.Events("task_done"))

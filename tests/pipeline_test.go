@@ -75,7 +75,8 @@ func TestChainedOutputStaysOnItsDevice(t *testing.T) {
 		case e.Job == "scale":
 			madeOn[frame] = e.Device
 		case e.Job == "next" && madeOn[frame] == e.Device:
-			if stayed++; e.Uploads != 0 {
+			stayed++
+			if e.Uploads != 0 {
 				t.Errorf("%s went up again", e.Task)
 			}
 		case e.Job == "next" && e.Uploads != 1:

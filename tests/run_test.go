@@ -140,7 +140,7 @@ func TestRunningAgainDoesOnlyWhatChanged(t *testing.T) {
 	p.Run("").Ends(kit.Counts{Done: 6, Failed: 1, Blocked: 1}).Says("no journal")
 }
 
-func TestBuildCacheIsUsedAndMended(t *testing.T) {
+func TestBuildCacheIsUsedAndRepaired(t *testing.T) {
 	p := kit.New(t)
 	kit.Save(p, "in/0.npy", ramp(8, 0, 1))
 	entry := func() (string, string) {
@@ -159,7 +159,7 @@ func TestBuildCacheIsUsedAndMended(t *testing.T) {
 	}
 	p.Write(name, first[:len(first)/2])
 	p.Run("", "--force").Ends(kit.Counts{Done: 1})
-	if _, mended := entry(); len(mended) <= len(first)/2 {
+	if _, repaired := entry(); len(repaired) <= len(first)/2 {
 		t.Error("the damaged entry is still there")
 	}
 	kit.Holds(p, "results/scale/0.npy", ramp(8, 0, 2)...)

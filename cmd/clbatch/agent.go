@@ -39,11 +39,13 @@ The agent waits for a run, serves it, and waits for the next, until it is told t
 			return errors.New("an agent needs --url and --token-file; see clbatch agent --help")
 		}
 		var ok bool
-		if o.Cache, ok = configs.ParseSize(*cache); !ok {
+		o.Cache, ok = configs.ParseSize(*cache)
+		if !ok {
 			return fmt.Errorf("--cache %s: give a size with its unit, such as 20GiB", *cache)
 		}
 		for _, glob := range o.Devices.Include {
-			if o.Devices.Use = "all"; !doublestar.ValidatePattern(glob) {
+			o.Devices.Use = "all"
+			if !doublestar.ValidatePattern(glob) {
 				return fmt.Errorf("--devices: %q is not a valid glob", glob)
 			}
 		}

@@ -80,7 +80,8 @@ func printAnswer(answer service.Answer, err error, asJSON bool) error {
 
 // findSubmission looks in the watch folder for SUBMISSION or SUBMISSION/JOB. The place is empty if it is not there.
 func findSubmission(config *configs.Config, target string) (name string, place inbox.Place) {
-	if name, _, _ = strings.Cut(target, "/"); config.Watch.Dir != "" {
+	name, _, _ = strings.Cut(target, "/")
+	if config.Watch.Dir != "" {
 		place, _ = inbox.At(config.Watch.Dir).Find(name)
 	}
 	return name, place

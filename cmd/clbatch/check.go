@@ -52,7 +52,9 @@ func checkConfig(path string, set overrides, asJSON bool) error {
 	reports, failing := []check.Report{}, 0
 	for _, sweep := range plan.Sweeps {
 		report := checker.Check(plan, sweep)
-		if reports, failing = append(reports, report), failing+report.Failing; !asJSON {
+		reports = append(reports, report)
+		failing += report.Failing
+		if !asJSON {
 			fmt.Print(logging.Printable(describeJob(report)))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"clbatch/internal/logging"
 )
 
-// The exit codes. An interrupted batch gives 128 + the signal.
+// The exit codes. An interrupted run gives 128 + the signal.
 const (
 	exitFailed   = 1
 	exitUsage    = 2
@@ -69,7 +69,7 @@ func rootCommand() *cobra.Command {
 To start:  clbatch init demo && clbatch run demo/config.toml
 
 Exit codes: 0 all done; 1 a task failed or was blocked; 2 bad usage, config or job file;
-3 no usable device; 128 + the signal when a batch is interrupted.`,
+3 no usable device; 128 + the signal when a run is interrupted.`,
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,

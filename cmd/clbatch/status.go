@@ -68,7 +68,9 @@ func notOnRecord(config *configs.Config, name string, running bool) (insight.Job
 		if err := checkJobName(config, name); err != nil {
 			return job, err
 		}
-		if job.Submission, job.Name, why = "", name, "was not part of the last run"; running {
+		job.Submission, job.Name = "", name
+		why = "was not part of the last run"
+		if running {
 			why = "has not started: it is being planned, waits for its files, or is new to the config; see the log"
 		}
 	case place == inbox.Done || place == inbox.Failed:

@@ -153,7 +153,8 @@ func (d *device) collect(offered []wire.Task, verdicts map[int]wire.Result) {
 }
 
 func (r *Report) fail(task, problem string) {
-	if r.Failing++; len(r.Failures) < maxFailures {
+	r.Failing++
+	if len(r.Failures) < maxFailures {
 		r.Failures = append(r.Failures, Failure{task, problem})
 	}
 }
@@ -166,7 +167,8 @@ func (r *Report) describe(job *jobs.Job, t *jobs.Task) {
 	}
 	var memory int64
 	for i, b := range t.Buffers {
-		if memory += b.Header.Bytes(); r.First != "" {
+		memory += b.Header.Bytes()
+		if r.First != "" {
 			continue
 		}
 		text := job.Buffers[i].Name + " " + b.Header.String()
@@ -180,7 +182,8 @@ func (r *Report) describe(job *jobs.Job, t *jobs.Task) {
 		}
 		r.Buffers = append(r.Buffers, text)
 	}
-	if r.Memory = max(r.Memory, memory); r.First == "" {
+	r.Memory = max(r.Memory, memory)
+	if r.First == "" {
 		r.First = t.Name
 	}
 }

@@ -15,7 +15,7 @@ func (c *Checker) Added(d wire.Device, memory int64, w devicepool.Worker) {
 	})
 }
 
-// latest is the device's current life, or nil if it was never added.
+// latest is the device with its current worker, or nil if it was never added.
 func (c *Checker) latest(id string) (found *device) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -108,7 +108,8 @@ func TestProtocolVersionFollowsTheMessages(t *testing.T) {
 		if seen[t] || reflect.PointerTo(t).Implements(reflect.TypeFor[gob.GobEncoder]()) {
 			return
 		}
-		switch seen[t] = true; t.Kind() {
+		seen[t] = true
+		switch t.Kind() {
 		case reflect.Struct:
 			for field := range t.Fields() {
 				if field.IsExported() {

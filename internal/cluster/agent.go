@@ -42,23 +42,28 @@ type Agent struct {
 // NewAgent checks the options and takes the state folder, until Close.
 func NewAgent(o AgentOptions) (_ *Agent, err error) {
 	a := &Agent{AgentOptions: o}
-	if a.server, err = parseURL(o.URL); err != nil {
+	a.server, err = parseURL(o.URL)
+	if err != nil {
 		return nil, err
 	}
-	if a.token, err = readToken(o.TokenFile); err != nil {
+	a.token, err = readToken(o.TokenFile)
+	if err != nil {
 		return nil, err
 	}
-	if a.State, err = filepath.Abs(o.State); err != nil {
+	a.State, err = filepath.Abs(o.State)
+	if err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(a.State, 0o700); err != nil {
 		return nil, err
 	}
-	if a.lock, err = storage.Lock(a.State); err != nil {
+	a.lock, err = storage.Lock(a.State)
+	if err != nil {
 		return nil, err
 	}
-	if a.name, err = loadName(filepath.Join(a.State, "name")); err == nil {
-		err = os.RemoveAll(a.lives()) // of an agent that was killed
+	a.name, err = loadName(filepath.Join(a.State, "name"))
+	if err == nil {
+		err = os.RemoveAll(a.filesFolder()) // of an agent that was killed
 	}
 	if err != nil {
 		a.Close()
@@ -70,7 +75,7 @@ func NewAgent(o AgentOptions) (_ *Agent, err error) {
 // Close gives up the state folder.
 func (a *Agent) Close() { a.lock.Close() }
 
-func (a *Agent) lives() string { return filepath.Join(a.State, "agent-files") }
+func (a *Agent) filesFolder() string { return filepath.Join(a.State, "agent-files") }
 
 const maxName = 80
 
@@ -84,7 +89,8 @@ func loadName(path string) (string, error) {
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		host, _ := os.Hostname()
-		if host, _, _ = strings.Cut(host, "."); !isName(host) {
+		host, _, _ = strings.Cut(host, ".")
+		if !isName(host) {
 			host = "agent"
 		}
 		content = []byte(host + "-" + strings.ToLower(rand.Text()[:4]) + "\n")
@@ -92,7 +98,7 @@ func loadName(path string) (string, error) {
 	}
 	name := strings.TrimSpace(string(content))
 	if err == nil && !isName(name) {
-		err = fmt.Errorf("%s must hold a name of 1 to %d letters, digits, dots, dashes and underscores; mend or remove it", path, maxName)
+		err = fmt.Errorf("%s must hold a name of 1 to %d letters, digits, dots, dashes and underscores; fix or remove it", path, maxName)
 	}
 	return name, err
 }
@@ -102,7 +108,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.Log.Info().Str("event", "ready").Str("agent", a.name).Msgf("agent %s is ready", a.name)
 	var said string
 	for ctx.Err() == nil {
-		err := a.live(ctx)
+		err := a.runSession(ctx)
 		switch {
 		case errors.As(err, new(finalError)):
 			return err
@@ -117,8 +123,8 @@ func (a *Agent) Run(ctx context.Context) error {
 	return nil
 }
 
-// live goes through one life. It returns an error if that could not begin.
-func (a *Agent) live(ctx context.Context) error {
+// runSession goes through one session. It returns an error if that could not begin.
+func (a *Agent) runSession(ctx context.Context) error {
 	conn, err := connect(a.server, a.token)
 	if err != nil {
 		return err
@@ -129,17 +135,17 @@ func (a *Agent) live(ctx context.Context) error {
 		return err
 	}
 	a.Log.Info().Str("event", "agent_joined").Msgf("joined the run at %s", a.server)
-	folder := filepath.Join(a.lives(), w.Life)
-	loan := newLoan(a.name, l, folder, w.ahead)
-	// A pool for each life: no task of an earlier one runs on, and a waiting agent holds no device.
-	pool := devicepool.New(a.State, loan, a.Log)
+	folder := filepath.Join(a.filesFolder(), w.Session)
+	session := newAgentSession(a.name, l, folder, w.ahead)
+	// A pool for each session: no task of an earlier one runs on, and a waiting agent holds no device.
+	pool := devicepool.New(a.State, session, a.Log)
 	if listing := pool.Configure(devicepool.Settings{Devices: a.Devices, Memory: w.Memory.Of}); len(listing.Used()) == 0 {
 		a.Log.Warn().Str("event", "driver_problem").Msg(listing.WhyNone())
 	}
 	go pool.Watch()
-	reason := loan.serve()
+	reason := session.serve()
 	pool.Close()
-	removeStreams(l.js, w.Life)
+	removeStreams(l.js, w.Session)
 	if err := os.RemoveAll(folder); err != nil {
 		a.Log.Warn().Str("event", "storage").Msgf("cannot empty the cache: %v", err)
 	}
@@ -162,14 +168,15 @@ func join(ctx context.Context, conn *nats.Conn, h hello) (*link, welcome, error)
 	if err == nil {
 		err = json.Unmarshal(reply.Data, &w)
 	}
-	switch w.ahead = time.Until(w.Now); {
+	w.ahead = time.Until(w.Now)
+	switch {
 	case err != nil:
 		return nil, w, fmt.Errorf("no run answers: %w", err)
 	case w.Final:
 		return nil, w, finalError{errors.New(w.Refusal)}
-	case !isName(w.Life):
+	case !isName(w.Session):
 		return nil, w, errors.New(w.Refusal)
 	}
-	l, err := openLink(ctx, newBroker(conn), w.Life, toAgent, toCoordinator)
+	l, err := openLink(ctx, newBroker(conn), w.Session, toAgent, toCoordinator)
 	return l, w, err
 }

@@ -21,42 +21,44 @@ type arrivals struct {
 	list     []task.Output
 	names    map[string]bool
 	open     bool  // the last of list has more to come
-	size     int64 // of that
-	err      error // fails the task and not the agent, or the task might end one life after another
+	size     int64 // the bytes of the last of list so far
+	err      error // fails the task and not the agent, or the task might end one session after another
 }
 
-func (m *member) acceptPiece(e *errand, p *outputPiece) {
-	a := &e.outputs
+func (s *coordinatorSession) acceptPiece(rt *remoteTask, p *outputPiece) {
+	a := &rt.outputs
 	if a.err == nil {
-		a.err = m.stage(e, p)
+		a.err = s.stage(rt, p)
 	}
 	if p.Kept < 0 {
-		kept := version{path: filepath.Join(e.job.Folder, p.Name)}
+		kept := version{path: filepath.Join(rt.job.Folder, p.Name)}
 		if a.err == nil { // without an id no input matches it, and it is dropped in its turn
 			kept.id, _ = fileid.Stat(a.list[len(a.list)-1].Staged)
 		}
-		m.cache.keep(kept, p.Kept)
+		s.cache.keep(kept, p.Kept)
 	}
 }
 
-func (m *member) stage(e *errand, p *outputPiece) (err error) {
-	a := &e.outputs
+func (s *coordinatorSession) stage(rt *remoteTask, p *outputPiece) (err error) {
+	a := &rt.outputs
 	if !a.open {
-		m.staged++
-		if err := a.begin(e, p.Name, m.link.life+"-"+strconv.Itoa(m.staged)); err != nil {
+		s.staged++
+		if err := a.begin(rt, p.Name, s.link.session+"-"+strconv.Itoa(s.staged)); err != nil {
 			return err
 		}
 	}
-	output, inShared := a.list[len(a.list)-1], m.isShared(e.job.Folder)
-	switch a.open = !p.Last; {
+	output, inShared := a.list[len(a.list)-1], s.isShared(rt.job.Folder)
+	a.open = !p.Last
+	switch {
 	case p.Name != output.Name:
 		return fmt.Errorf("it sent only part of %s", output.Name)
 	case inShared != (p.Staged != ""), inShared && !filepath.IsLocal(p.Staged):
 		return fmt.Errorf("it staged %s in the wrong place", p.Name)
 	case inShared:
-		a.size, err = adopt(e.job.Staging, filepath.Join(m.link.life, p.Staged), filepath.Base(output.Staged))
+		a.size, err = adopt(rt.job.Staging, filepath.Join(s.link.session, p.Staged), filepath.Base(output.Staged))
 	}
-	if a.size += int64(len(p.Data)); a.size > largestOutput(e.Task.Task) {
+	a.size += int64(len(p.Data))
+	if a.size > largestOutput(rt.Task.Task) {
 		return fmt.Errorf("%s is larger than any of the task's buffers could make it", p.Name)
 	}
 	if inShared {
@@ -65,9 +67,9 @@ func (m *member) stage(e *errand, p *outputPiece) (err error) {
 	return appendTo(output.Staged, p.Data)
 }
 
-func (a *arrivals) begin(e *errand, name, staged string) error {
+func (a *arrivals) begin(rt *remoteTask, name, staged string) error {
 	if a.names == nil {
-		a.names, a.mayWrite = map[string]bool{}, e.job.Job.MayWrite(e.Task.Task)
+		a.names, a.mayWrite = map[string]bool{}, rt.job.Job.MayWrite(rt.Task.Task)
 	}
 	if !a.mayWrite(name) {
 		return fmt.Errorf("%.300q is no output of this task", name)
@@ -75,7 +77,7 @@ func (a *arrivals) begin(e *errand, name, staged string) error {
 	if a.names[name] || len(a.list) == maxOutputs {
 		return fmt.Errorf("it sent %.300q twice, or too many files", name)
 	}
-	a.list = append(a.list, task.Output{Staged: filepath.Join(e.job.Staging, staged), Name: name})
+	a.list = append(a.list, task.Output{Staged: filepath.Join(rt.job.Staging, staged), Name: name})
 	a.names[name], a.size = true, 0
 	return nil
 }

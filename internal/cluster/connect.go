@@ -17,7 +17,7 @@ import (
 // plaintext is the scheme by which a user does without TLS beyond loopback.
 const plaintext = "nats+plaintext"
 
-// finalError is a reason for not joining that only the user can mend.
+// finalError is a reason for not joining that only the user can fix.
 type finalError struct{ error }
 
 // endpoint is where a NATS server is.

@@ -33,13 +33,13 @@ type Coordinator struct {
 	all      sync.WaitGroup
 	refusal  string // the last one logged, since an agent keeps asking
 
-	mu      sync.Mutex // held while an agent joins
-	members map[string]*member
+	mu       sync.Mutex // held while an agent joins
+	sessions map[string]*coordinatorSession
 }
 
 // Coordinate starts the embedded server or connects to an existing one, as the config says.
 func Coordinate(config *configs.Config, listener devicepool.Listener, log zerolog.Logger) (*Coordinator, error) {
-	c := &Coordinator{config: config, listener: listener, log: log, members: map[string]*member{}}
+	c := &Coordinator{config: config, listener: listener, log: log, sessions: map[string]*coordinatorSession{}}
 	c.closing, c.close = context.WithCancel(context.Background())
 	if err := c.start(); err != nil {
 		c.Close()
@@ -76,7 +76,8 @@ func (c *Coordinator) connect() (conn *nats.Conn, address string, err error) {
 		return nil, "", err
 	}
 	if settings.Listen != "" {
-		if c.server, err = serve(settings.Listen, filepath.Join(c.config.State, "nats"), t, c.log); err != nil {
+		c.server, err = serve(settings.Listen, filepath.Join(c.config.State, "nats"), t, c.log)
+		if err != nil {
 			return nil, "", err
 		}
 		conn, err = dial("", t, nats.InProcessServer(c.server))
@@ -94,8 +95,8 @@ func (c *Coordinator) sweep() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	current := map[string]bool{}
-	for _, m := range c.members {
-		current[m.link.life] = true
+	for _, s := range c.sessions {
+		current[s.link.session] = true
 	}
 	return removeOldStreams(c.closing, c.js, current)
 }
@@ -105,8 +106,8 @@ func (c *Coordinator) answer(request *nats.Msg) {
 	w := welcome{Memory: c.config.Limits.DeviceMemory}
 	if json.Unmarshal(request.Data, &h) != nil || !isName(h.Name) {
 		w.Refusal, w.Final = "that is no agent's greeting", true
-	} else if life, err := c.admit(h); err == nil {
-		w.Life = life
+	} else if id, err := c.admit(h); err == nil {
+		w.Session = id
 	} else {
 		w.Refusal, w.Final = err.Error(), errors.As(err, new(finalError))
 		if w.Refusal != c.refusal {
@@ -120,15 +121,15 @@ func (c *Coordinator) answer(request *nats.Msg) {
 	}
 }
 
-func (c *Coordinator) admit(h hello) (life string, err error) {
+func (c *Coordinator) admit(h hello) (session string, err error) {
 	if h.Protocol != protocol {
 		return "", finalError{fmt.Errorf("agent %s speaks protocol version %d and the coordinator version %d; install the same clbatch on both",
 			h.Name, h.Protocol, protocol)}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if earlier := c.members[h.Name]; earlier != nil {
-		if earlier.link.ctx.Err() == nil && time.Since(*earlier.link.heard.Load()) < 3*pulse {
+	if earlier := c.sessions[h.Name]; earlier != nil {
+		if earlier.link.ctx.Err() == nil && time.Since(*earlier.link.lastFrame.Load()) < 3*pulse {
 			return "", fmt.Errorf("an agent called %s was heard a moment ago; if that is another, give each its own --state", h.Name)
 		}
 		earlier.link.end(errors.New("it has started again"))
@@ -137,43 +138,44 @@ func (c *Coordinator) admit(h hello) (life string, err error) {
 	if c.closing.Err() != nil {
 		return "", errors.New("the run is ending")
 	}
-	if len(c.members) >= maxAgents {
+	if len(c.sessions) >= maxAgents {
 		return "", fmt.Errorf("a run takes at most %d agents", maxAgents)
 	}
-	life = rand.Text()
+	session = rand.Text()
 	var l *link
-	if err = createStreams(c.closing, c.js, life); err == nil {
-		l, err = openLink(c.closing, c.js, life, toCoordinator, toAgent)
+	err = createStreams(c.closing, c.js, session)
+	if err == nil {
+		l, err = openLink(c.closing, c.js, session, toCoordinator, toAgent)
 	}
 	if err != nil {
-		removeStreams(c.js, life)
+		removeStreams(c.js, session)
 		return "", fmt.Errorf("cannot make its streams: %w", err)
 	}
-	m := newMember(h, l, c.config.Cluster.Shared, c.listener, c.log)
-	c.members[h.Name] = m
+	s := newCoordinatorSession(h, l, c.config.Cluster.Shared, c.listener, c.log)
+	c.sessions[h.Name] = s
 	c.log.Info().Str("event", "agent_joined").Str("agent", h.Name).Msgf("agent %s has joined", h.Name)
-	c.all.Go(func() { c.see(m) })
-	return life, nil
+	c.all.Go(func() { c.runSession(s) })
+	return session, nil
 }
 
-// see sees one life to its end.
-func (c *Coordinator) see(m *member) {
-	switch err := m.serve(); {
+// runSession serves a session until it ends, and clears it away.
+func (c *Coordinator) runSession(s *coordinatorSession) {
+	switch err := s.serve(); {
 	case c.closing.Err() != nil:
 	case errors.Is(err, errHungUp):
-		c.log.Info().Str("event", "agent_left").Str("agent", m.name).Msgf("agent %s has left", m.name)
+		c.log.Info().Str("event", "agent_left").Str("agent", s.name).Msgf("agent %s has left", s.name)
 	default:
-		c.log.Warn().Str("event", "agent_lost").Str("agent", m.name).Msgf("lost agent %s, so its tasks run again: %v", m.name, err)
+		c.log.Warn().Str("event", "agent_lost").Str("agent", s.name).Msgf("lost agent %s, so its tasks run again: %v", s.name, err)
 	}
-	removeStreams(c.js, m.link.life)
+	removeStreams(c.js, s.link.session)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.members[m.name] == m {
-		delete(c.members, m.name)
+	if c.sessions[s.name] == s {
+		delete(c.sessions, s.name)
 	}
 }
 
-// Close sends the agents away, to wait for the next run. The listener hears nothing more after it.
+// Close sends the agents away, to wait for the next run. The listener is told nothing more after it.
 func (c *Coordinator) Close() {
 	c.mu.Lock()
 	c.close()

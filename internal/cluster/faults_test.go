@@ -81,7 +81,7 @@ func TestAgentsLeaveDieAndReturn(t *testing.T) {
 		r.endsOnce(run, 60)
 		r.holdsNaps(60, 50)
 		if devices := run.Summary().Devices; len(devices) != 1 || devices[0].Tasks != 60 {
-			t.Errorf("one device in three stays shows as %v", devices)
+			t.Errorf("one device in three sessions shows as %v", devices)
 		}
 	})
 }

@@ -240,7 +240,7 @@ func TestWatchFolder(t *testing.T) {
 	run.Await("ready")
 	r.agent("one")
 	r.Write("drop.toml", sweep)
-	for round := range 2 { // one stay of the agent sees two versions of a file
+	for round := range 2 { // one session of the agent sees two versions of a file
 		kit.Save(r.Project, "in/0.npy", ramp(100, round, 1))
 		r.Command("submit", r.Path("drop.toml"), "--wait").Exits(0)
 		kit.Holds(r.Project, "results/"+[]string{"drop", "drop.2"}[round]+"/scale/0.npy", ramp(100, round, 2)...)

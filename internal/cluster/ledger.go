@@ -27,7 +27,7 @@ type entry struct {
 	version
 	number fileNumber
 	users  int
-	idle   *list.Element // while it has no user
+	idle   *list.Element // its place in the ledger's idle list, while it has no user
 	sent   int64
 	whole  bool
 	err    error // why it could not be sent
@@ -44,8 +44,8 @@ type ledger struct {
 	last    fileNumber
 	entries map[version]*entry
 	idle    list.List
-	unsent  []*entry     // in the order that they were first needed
-	drops   []fileNumber // that the agent has yet to be told of
+	unsent  []*entry     // the files to send, in the order that they were first needed
+	drops   []fileNumber // the dropped files that the agent has yet to be told of
 }
 
 func (l *ledger) find(in *task.Input) *entry {
@@ -74,12 +74,14 @@ func (l *ledger) measure(inputs []*task.Input) (all, more int64) {
 // hold keeps an input in the cache until release. If it is not there yet, it is queued to be sent.
 // Call trim after holding all of a task's inputs.
 func (l *ledger) hold(in *task.Input) (e *entry, isNew bool) {
-	if e = l.find(in); e == nil {
+	e = l.find(in)
+	if e == nil {
 		l.last++
 		e, isNew = l.add(version{in.Path, in.ID}, l.last), true
 		l.unsent = append(l.unsent, e)
 	}
-	if e.users++; e.users == 1 {
+	e.users++
+	if e.users == 1 {
 		l.idle.Remove(e.idle)
 		l.inUse += e.room()
 	}
@@ -101,7 +103,8 @@ func (l *ledger) keep(v version, number fileNumber) {
 }
 
 func (l *ledger) release(e *entry) {
-	if e.users--; e.users > 0 {
+	e.users--
+	if e.users > 0 {
 		return
 	}
 	l.inUse -= e.room()
@@ -151,7 +154,8 @@ func (l *ledger) nextSpans() (spans []span) {
 			length := min(room, e.id.Size-e.sent)
 			spans = append(spans, span{e, e.sent, length})
 			room -= length + perFile
-			if e.sent += length; e.sent < e.id.Size {
+			e.sent += length
+			if e.sent < e.id.Size {
 				break
 			}
 		}

@@ -23,7 +23,7 @@ import (
 const (
 	pulse       = time.Second      // between heartbeats
 	resendAfter = 3 * time.Second  // for a frame that is not acknowledged
-	lease       = 15 * time.Second // of silence, which ends a life
+	lease       = 15 * time.Second // of silence, which ends a session
 
 	maxInline  = 64 << 10  // a larger frame goes through the object store
 	chunk      = 256 << 10 // in pieces of this size
@@ -49,16 +49,16 @@ var (
 	errDamaged = errors.New("a message was damaged on its way")
 )
 
-// link carries gob messages of any size between a coordinator and one life of an agent, each once
+// link carries gob messages of any size between the two ends of a session, each once
 // and in order. It cuts them into frames. Heartbeats are empty frames, so a lease holds only while
 // the whole path works. One goroutine may send and one receive.
 type link struct {
-	ctx   context.Context // ends with the life, and has the reason as its cause
-	end   context.CancelCauseFunc
-	js    *broker
-	store jetstream.ObjectStore
-	life  string
-	out   string // the direction
+	ctx     context.Context // ends with the session, and has the reason as its cause
+	end     context.CancelCauseFunc
+	js      *broker
+	store   jetstream.ObjectStore
+	session string // the session's id
+	out     string // the direction in which this end sends
 
 	encoder *gob.Encoder
 	encoded bytes.Buffer
@@ -66,19 +66,19 @@ type link struct {
 	sent    int64
 	pace    atomic.Int64 // picoseconds that a byte has lately taken
 
-	decoder *gob.Decoder
-	limit   io.LimitedReader
-	frames  chan []byte
-	unread  []byte
-	heard   atomic.Pointer[time.Time]
+	decoder   *gob.Decoder
+	limit     io.LimitedReader
+	frames    chan []byte
+	unread    []byte
+	lastFrame atomic.Pointer[time.Time] // when the latest frame came
 }
 
-func openLink(ctx context.Context, js *broker, life, in, out string) (*link, error) {
-	store, err := js.ObjectStore(ctx, streamOf(life))
+func openLink(ctx context.Context, js *broker, session, in, out string) (*link, error) {
+	store, err := js.ObjectStore(ctx, streamOf(session))
 	if err != nil {
 		return nil, err
 	}
-	consumer, err := js.Consumer(ctx, streamOf(life), in)
+	consumer, err := js.Consumer(ctx, streamOf(session), in)
 	if err != nil {
 		return nil, err
 	}
@@ -86,18 +86,18 @@ func openLink(ctx context.Context, js *broker, life, in, out string) (*link, err
 	if err != nil {
 		return nil, err
 	}
-	l := &link{js: js, store: store, life: life, out: out, frames: make(chan []byte)}
+	l := &link{js: js, store: store, session: session, out: out, frames: make(chan []byte)}
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	l.limit.R = l
 	l.encoder, l.decoder = gob.NewEncoder(&l.encoded), gob.NewDecoder(&l.limit)
-	l.heard.Store(new(time.Now()))
+	l.lastFrame.Store(new(time.Now()))
 	context.AfterFunc(l.ctx, queue.Stop)
 	go func() { _ = l.fail(l.pull(queue)) }()
 	go l.beat()
 	return l, nil
 }
 
-// fail ends the life, and returns the first reason that was given for that.
+// fail ends the session, and returns the first reason that was given for that.
 func (l *link) fail(err error) error {
 	for _, gone := range []error{jetstream.ErrConsumerDeleted, jetstream.ErrNoStreamResponse, nats.ErrNoResponders} {
 		if errors.Is(err, gone) {
@@ -134,7 +134,7 @@ func (l *link) sendFrame(frame []byte) error {
 	l.sending.Lock()
 	defer l.sending.Unlock()
 	l.sent++
-	msg := nats.NewMsg(subjectOf(l.life, l.out))
+	msg := nats.NewMsg(subjectOf(l.session, l.out))
 	msg.Header.Set(numberHeader, strconv.FormatInt(l.sent, 10))
 	if len(frame) <= maxInline {
 		msg.Data = frame
@@ -185,7 +185,7 @@ func (l *link) pull(queue jetstream.MessagesContext) error {
 		if err != nil {
 			return err
 		}
-		l.heard.Store(new(time.Now()))
+		l.lastFrame.Store(new(time.Now()))
 		number, err := strconv.ParseInt(msg.Headers().Get(numberHeader), 10, 64)
 		if err != nil || number > next {
 			return errDamaged
@@ -221,7 +221,7 @@ func (l *link) unpack(msg jetstream.Msg) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, lease)
 	defer cancel()
-	context.AfterFunc(ctx, func() { l.js.downloads.Release(1) }) // a read heeds the deadline, but not the end of the life
+	context.AfterFunc(ctx, func() { l.js.downloads.Release(1) }) // a read heeds the deadline, but not the end of the session
 	object, err := l.store.Get(ctx, name)
 	if err != nil {
 		return nil, err

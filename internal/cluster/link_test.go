@@ -14,20 +14,20 @@ func TestManyLinksShareOneConnection(t *testing.T) {
 	r := newRig(t)
 	r.startServer("--jetstream", "--auth", string(r.token))
 	head, frame := r.client(), bytes.Repeat([]byte("x"), fullLoad)
-	var lives []string
+	var sessions []string
 	for i := range links {
-		life := fmt.Sprint("life-", i)
-		r.Must(createStreams(t.Context(), head, life))
-		agent, err := openLink(t.Context(), r.client(), life, toAgent, toCoordinator)
+		session := fmt.Sprint("session-", i)
+		r.Must(createStreams(t.Context(), head, session))
+		agent, err := openLink(t.Context(), r.client(), session, toAgent, toCoordinator)
 		r.Must(err)
 		r.Must(agent.send(frame))
-		lives = append(lives, life)
+		sessions = append(sessions, session)
 	}
 	var all errgroup.Group
-	for _, life := range lives {
+	for _, session := range sessions {
 		all.Go(func() error {
 			var got []byte
-			l, err := openLink(t.Context(), head, life, toCoordinator, toAgent)
+			l, err := openLink(t.Context(), head, session, toCoordinator, toAgent)
 			if err == nil {
 				err = l.receive(&got)
 			}

@@ -138,7 +138,7 @@ func TestAgentCannotHaveOtherFilesPublishedFromASharedFolder(t *testing.T) {
 			r := parallelRig(t)
 			run, m := r.coordinate(`cluster.shared = ["results"]`+kit.NapJob("job", 1, 0, "")), r.mock("rogue")
 			task := m.take()[0]
-			own := filepath.Join(m.job.Staging, m.link.life)
+			own := filepath.Join(m.job.Staging, m.link.session)
 			r.Must(os.Mkdir(own, 0o777))
 			m.finish(task.ID(), outputPiece{Name: "0.npy", Staged: stage(r, own), Last: true})
 			run.Wait().Ends(kit.Counts{Failed: 1}).Says("agent rogue")

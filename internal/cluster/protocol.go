@@ -1,8 +1,9 @@
 // Package cluster lends the devices of other machines to one run, over NATS JetStream.
 //
-// The run is the coordinator, and each other machine has an agent. One stay of an agent is a life:
-// it has its own link and its own cache, and nothing that it sends counts once it has ended. The
-// coordinator decides what travels and what the cache holds, so an agent can ask for nothing.
+// The run is the coordinator, and each other machine has an agent. A session lasts from when an agent
+// joins until it leaves: it has its own link and its own cache, and nothing that it sends counts once
+// it has ended. The coordinator decides what travels and what the cache holds, so an agent can ask
+// for nothing.
 package cluster
 
 import (
@@ -24,17 +25,17 @@ const joinSubject = "clbatch.join"
 type hello struct {
 	Protocol int
 	Name     string
-	Cache    int64 // bytes
+	Cache    int64 // the size of its cache, in bytes
 }
 
 type welcome struct {
-	Life    string
+	Session string // the new session's id
 	Memory  configs.Memory
 	Now     time.Time
 	Refusal string
 	Final   bool // asking again will not help
 
-	ahead time.Duration // of the agent's clock, as the agent works it out from Now
+	ahead time.Duration // how far the coordinator's clock is ahead; the agent works it out from Now
 }
 
 // delivery goes to an agent, and is carried out in the order of the fields.
@@ -51,7 +52,7 @@ type fileNumber int64
 // inPlace stands for a file in a shared folder.
 const inPlace fileNumber = 0
 
-// workerNumber names one worker process of one life. The agent counts them from 1.
+// workerNumber names one worker process of one session. The agent counts them from 1.
 type workerNumber int
 
 type inputPiece struct {
@@ -95,7 +96,7 @@ type outputPiece struct {
 	Data   []byte
 	Last   bool
 	Kept   fileNumber // on the last piece, if the agent keeps the file for a next job
-	Staged string     // in place of Data: where it lies, below the life's part of a shared staging folder
+	Staged string     // in place of Data: where it lies, below the session's part of a shared staging folder
 }
 
 type lost struct {

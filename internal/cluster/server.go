@@ -22,11 +22,13 @@ func serve(address, folder string, t token, log zerolog.Logger) (*server.Server,
 		Host: host, Authorization: string(t), JetStream: true, StoreDir: folder, NoSigs: true,
 		AuthTimeout: lease.Seconds(), TLSTimeout: lease.Seconds(), WriteDeadline: lease,
 	}
-	if options.Port, _ = strconv.Atoi(port); options.Port == 0 {
+	options.Port, _ = strconv.Atoi(port)
+	if options.Port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
 	if !isLoopback(host) {
-		if options.TLSConfig, err = t.serverTLS(); err != nil {
+		options.TLSConfig, err = t.serverTLS()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -45,7 +45,7 @@ func readToken(path string) (token, error) {
 	case strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return "", fmt.Errorf("the token in %s must be one word of plain ASCII; %s", path, howToMakeToken)
 	case info.Mode()&0o006 != 0:
-		return "", fmt.Errorf("the token in %s is open to every user of this machine; mend that with chmod 600", path)
+		return "", fmt.Errorf("the token in %s is open to every user of this machine; fix that with chmod 600", path)
 	}
 	return token(text), nil
 }

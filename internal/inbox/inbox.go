@@ -157,7 +157,8 @@ func (in *Inbox) write(place Place, file string, content []byte) error {
 		}
 		out := os.NewFile(uintptr(fd), in.path(place, file))
 		_, err = out.Write(content)
-		if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
+		err = errors.Join(err, out.Sync(), out.Close())
+		if err != nil {
 			_ = unix.Unlinkat(folder, file, 0)
 		}
 		return err

@@ -28,7 +28,8 @@ func (b *buffer) Write(line []byte) (int, error) {
 	for len(b.lines) > maxBuffered {
 		b.changed.Wait()
 	}
-	if b.lines = append(b.lines, line...); !b.writing {
+	b.lines = append(b.lines, line...)
+	if !b.writing {
 		b.writing = true
 		go b.drain()
 	}

@@ -36,7 +36,8 @@ func Open(settings configs.Log) (*Log, error) {
 	}
 	file := os.Stderr
 	if settings.File != "" {
-		if err = os.MkdirAll(filepath.Dir(settings.File), 0o777); err == nil {
+		err = os.MkdirAll(filepath.Dir(settings.File), 0o777)
+		if err == nil {
 			file, err = os.OpenFile(settings.File, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 		}
 		if err != nil {

@@ -25,7 +25,8 @@ type line struct {
 }
 
 func (l *line) add(colour, text string) {
-	if text = oneLine(text); text == "" || l.room <= 0 {
+	text = oneLine(text)
+	if text == "" || l.room <= 0 {
 		return
 	}
 	l.WriteString("\x1b[" + colour + "m" + shorten(text, l.room) + "\x1b[0m")
@@ -59,7 +60,8 @@ func columns(text string) (n int) {
 // head is as much of the text's start as fits.
 func head(text string, room int) string {
 	for i, r := range text {
-		if room -= columnsOf(r); room < 0 {
+		room -= columnsOf(r)
+		if room < 0 {
 			return text[:i]
 		}
 	}
@@ -68,7 +70,8 @@ func head(text string, room int) string {
 
 // cell pads a name, or shortens it in the middle: ids and submissions often differ only at the end.
 func cell(name string, room int) string {
-	if name = oneLine(name); columns(name) > room {
+	name = oneLine(name)
+	if columns(name) > room {
 		tail := name[len(head(name, columns(name)-room/2+1)):]
 		name = head(name, room-1-columns(tail)) + "…" + tail
 	}

@@ -116,7 +116,8 @@ func TestBarsFitEveryTerminal(t *testing.T) {
 				t.Fatalf("%d lines for a height of %d", len(lines), height)
 			}
 			for _, line := range lines {
-				if line = colourCode.ReplaceAllString(line, ""); columns(line) > width || strings.Contains(line, "\n") {
+				line = colourCode.ReplaceAllString(line, "")
+				if columns(line) > width || strings.Contains(line, "\n") {
 					t.Fatalf("%q does not fit in %d columns", line, width)
 				}
 			}

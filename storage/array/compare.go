@@ -164,7 +164,8 @@ func (c *comparer) compareValues(m *mismatches, got []byte, gt Type, want []byte
 				if mayBeRounded(gs[k], gt) || mayBeRounded(ws[k], wt) {
 					distance = exactDistance(g, gt, gs[k], w, wt, ws[k])
 				}
-				if excess = distance - (c.atol + c.rtol*math.Abs(ws[k])); distance == 0 || excess <= 0 {
+				excess = distance - (c.atol + c.rtol*math.Abs(ws[k]))
+				if distance == 0 || excess <= 0 {
 					continue
 				}
 			}

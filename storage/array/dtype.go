@@ -71,7 +71,8 @@ func (s *pyScanner) dtype(depth int) dtype {
 	d := dtype{plain: Struct}
 	var descrs []string
 	s.items("[", "]", func() { descrs = append(descrs, s.member(&d, depth)) })
-	if s.members += len(d.members); s.members > maxRecordDepth*maxRecordMembers {
+	s.members += len(d.members)
+	if s.members > maxRecordDepth*maxRecordMembers {
 		s.fail(errRecordTooLarge)
 	}
 	d.descr = "[" + strings.Join(descrs, ", ") + "]"

@@ -154,7 +154,8 @@ func transpose[T integer](dst, src []T, first, rows, columns, words int64) {
 		var source [block]int64 // where each word of the block is for row 0
 		for i := range source {
 			source[i] = column*rows*words + word
-			if word++; word == words {
+			word++
+			if word == words {
 				column, word = column+1, 0
 			}
 		}

@@ -107,7 +107,8 @@ func inflate(member *zip.File, left int64) *stream {
 	var buffer []byte
 	return &stream{next: func() (chunk []byte, err error) {
 		if r == nil {
-			if r, err = member.Open(); err != nil {
+			r, err = member.Open()
+			if err != nil {
 				return nil, err
 			}
 			buffer = make([]byte, min(left, 64<<10))
@@ -117,7 +118,8 @@ func inflate(member *zip.File, left int64) *stream {
 		}
 		chunk = buffer[:min(left, int64(len(buffer)))]
 		_, err = io.ReadFull(r, chunk)
-		if left -= int64(len(chunk)); err == nil && left == 0 {
+		left -= int64(len(chunk))
+		if err == nil && left == 0 {
 			_, err = io.Copy(io.Discard, r)
 		}
 		return chunk, err

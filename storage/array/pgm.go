@@ -58,7 +58,8 @@ func openPGM(file io.ReaderAt, size int64, _ ReadOptions) (stored, error) {
 	var width, height, white int64
 	for _, field := range []*int64{&width, &height, &white} {
 		var err error
-		if *field, err = s.number(); err != nil {
+		*field, err = s.number()
+		if err != nil {
 			return stored{}, err
 		}
 	}

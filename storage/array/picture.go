@@ -70,7 +70,8 @@ func picture(h Header, file io.ReaderAt, size int64, decode func(io.Reader) (ima
 			return err
 		}
 		defer decoding.Release(height * width)
-		if m, err = decode(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 64<<10)); err != nil {
+		m, err = decode(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 64<<10))
+		if err != nil {
 			return asTruncation(err)
 		}
 		if m.Bounds() != image.Rect(0, 0, int(width), int(height)) {
@@ -89,7 +90,8 @@ func picture(h Header, file io.ReaderAt, size int64, decode func(io.Reader) (ima
 			return nil, io.EOF
 		}
 		fillRow(row, m, y)
-		if y++; y == int(height) {
+		y++
+		if y == int(height) {
 			m = nil
 		}
 		return row, nil

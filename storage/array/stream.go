@@ -19,7 +19,8 @@ func (s *stream) ReadAt(p []byte, off int64) (n int, err error) {
 			continue
 		}
 		s.at += int64(len(s.chunk))
-		if s.chunk, err = s.next(); err != nil {
+		s.chunk, err = s.next()
+		if err != nil {
 			s.chunk = nil
 			return n, err
 		}

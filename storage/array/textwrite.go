@@ -54,7 +54,8 @@ func (e *textEncoder) Parallel() bool { return false }
 func (e *textEncoder) Write(p []byte, _ int64) error {
 	for value := range slices.Chunk(p, e.elem.Size()) {
 		end := e.separator
-		if e.column++; e.column == e.columns {
+		e.column++
+		if e.column == e.columns {
 			e.column, end = 0, '\n'
 		}
 		if _, err := e.out.Write(append(appendValue(e.out.AvailableBuffer(), e.elem, value), end)); err != nil {

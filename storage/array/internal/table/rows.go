@@ -152,7 +152,7 @@ func (p *rowReader) wordError(r *record, i int, cell string) error {
 	case groupedNumber.MatchString(cell):
 		return errorAt(r.line, i, "%s has thousands separators; save the table without them", Excerpt(cell))
 	case spreadsheetError.MatchString(cell):
-		return errorAt(r.line, i, "%s is a spreadsheet's error; mend it there, or write nan for a missing value", Excerpt(cell))
+		return errorAt(r.line, i, "%s is a spreadsheet's error; fix it there, or write nan for a missing value", Excerpt(cell))
 	case strings.Contains(cell[1:], "#") && isNumber(cell[:strings.IndexByte(cell, '#')]):
 		return errorAt(r.line, i, "%s is not a number; write nan or inf if it stands for one, or put a space before the # of a remark", Excerpt(cell))
 	case p.result.Rows == 0 && p.header == nil && isNumber(p.sample.cell(i)):

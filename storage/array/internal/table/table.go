@@ -50,7 +50,7 @@ type Options struct {
 	Float     bool    // the element type has NaN
 	Shape     []int64 // if given, it tells separators from marks within numbers
 	Values    int64   // if the table is known to have that many, it tells a header from data
-	Separator byte    // if given, the file is nothing but rows of numbers, parted by it
+	Separator byte    // if given, the file is nothing but rows of numbers, separated by it
 
 	// Store takes the next value. Its error is strconv.ErrSyntax if the cell is not a number.
 	Store func(cell string) error

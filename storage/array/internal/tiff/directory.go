@@ -124,7 +124,8 @@ func (f *file) bytes(at, n int64) ([]byte, error) {
 // number decodes an unsigned integer of up to 8 bytes. It is capped so that sums of a few cannot overflow.
 func (f *file) number(b []byte) int64 {
 	var wide [8]byte
-	if copy(wide[:], b); f.bigEndian {
+	copy(wide[:], b)
+	if f.bigEndian {
 		slices.Reverse(wide[:len(b)])
 	}
 	return int64(min(binary.LittleEndian.Uint64(wide[:]), math.MaxInt64/8))
@@ -154,7 +155,8 @@ func (f *file) directory(at int64) (*directory, error) {
 	if count > maxFields {
 		return nil, fmt.Errorf("it is damaged: a page claims %d tags, and the limit is %d", count, maxFields)
 	}
-	if b, err = f.bytes(at+f.countSize, count*f.entrySize()+f.offsetSize); err != nil {
+	b, err = f.bytes(at+f.countSize, count*f.entrySize()+f.offsetSize)
+	if err != nil {
 		return nil, err
 	}
 	entries, next := b[:count*f.entrySize()], b[count*f.entrySize():]

@@ -80,7 +80,8 @@ func (d *directory) page() (*page, error) {
 		offsetsTag: tagStripOffsets, countsTag: tagStripByteCounts,
 	}
 	p.segmentWidth, p.segmentHeight = p.width, min(p.height, d.get(tagRowsPerStrip, p.height))
-	if p.tiled = d.has(tagTileWidth); p.tiled {
+	p.tiled = d.has(tagTileWidth)
+	if p.tiled {
 		p.segmentWidth, p.segmentHeight = d.get(tagTileWidth, 0), d.get(tagTileHeight, 0)
 		p.offsetsTag, p.countsTag = tagTileOffsets, tagTileByteCounts
 	}

@@ -21,89 +21,90 @@ const keepIdle = time.Minute
 
 var errChanged = errors.New("changed while the task was waiting for an agent")
 
-// feed sends orders and inputs until the life ends. A task follows its files. Each message carries
+// sendLoop sends orders and inputs until the session ends. A task follows its files. Each message carries
 // one load of those at most, so other orders never wait for a large file.
-func (m *member) feed() {
+func (s *coordinatorSession) sendLoop() {
 	for {
 		d := &delivery{Orders: map[workerNumber]*orders{}}
-		spans := m.plan(d)
+		spans := s.plan(d)
 		errs := make([]error, len(spans))
-		for i, s := range spans {
+		for i, part := range spans {
 			var piece inputPiece
-			if piece, errs[i] = s.read(); errs[i] == nil {
+			piece, errs[i] = part.read()
+			if errs[i] == nil {
 				d.Pieces = append(d.Pieces, piece)
 			}
 		}
-		m.addReadyTasks(d, spans, errs)
+		s.addReadyTasks(d, spans, errs)
 		if len(d.Drop)+len(spans)+len(d.Orders) > 0 {
-			if m.link.send(d) != nil {
+			if s.link.send(d) != nil {
 				return
 			}
 			continue
 		}
 		select {
-		case <-m.wake:
-		case <-m.link.ctx.Done():
+		case <-s.wake:
+		case <-s.link.ctx.Done():
 			return
 		case <-time.After(keepIdle):
-			m.mu.Lock()
-			if m.cache.inUse == 0 {
-				m.cache.dropIdle()
+			s.mu.Lock()
+			if s.cache.inUse == 0 {
+				s.cache.dropIdle()
 			}
-			m.mu.Unlock()
+			s.mu.Unlock()
 		}
 	}
 }
 
 // plan starts a delivery with the latest orders, and chooses the parts of files that go with it.
-func (m *member) plan(d *delivery) []span {
-	m.ordering.Lock()
-	ordered := m.ordered
-	m.ordered = map[*remote]*orders{}
-	m.ordering.Unlock()
+func (s *coordinatorSession) plan(d *delivery) []span {
+	s.ordering.Lock()
+	ordered := s.ordered
+	s.ordered = map[*remoteWorker]*orders{}
+	s.ordering.Unlock()
 
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for w, o := range ordered {
 		if !w.lost {
-			m.take(w, o, ordersFor(d.Orders, w.number))
+			s.take(w, o, ordersFor(d.Orders, w.number))
 		}
 	}
-	for _, e := range m.waiting {
-		if !e.admitted && !e.isOver() && !m.admit(e) {
+	for _, rt := range s.waiting {
+		if !rt.admitted && !rt.isOver() && !s.admit(rt) {
 			break
 		}
 	}
-	d.Drop, m.cache.drops = m.cache.drops, nil
-	return m.cache.nextSpans()
+	d.Drop, s.cache.drops = s.cache.drops, nil
+	return s.cache.nextSpans()
 }
 
 // take queues a worker's new tasks, and passes on the rest of its orders.
-func (m *member) take(w *remote, o, onward *orders) {
+func (s *coordinatorSession) take(w *remoteWorker, o, onward *orders) {
 	for _, job := range o.Jobs {
 		w.jobs[job.ID] = &job
 		sent := job
-		if !m.isShared(job.Folder) {
+		if !s.isShared(job.Folder) {
 			sent.Staging = ""
 		}
 		onward.Jobs = append(onward.Jobs, sent)
 	}
 	for _, t := range o.Tasks {
-		e := &errand{Task: t, worker: w, job: w.jobs[t.Job]}
-		w.errands[t.ID()] = e
-		m.waiting = append(m.waiting, e)
+		rt := &remoteTask{Task: t, worker: w, job: w.jobs[t.Job]}
+		w.tasks[t.ID()] = rt
+		s.waiting = append(s.waiting, rt)
 	}
 	for _, id := range o.Recall {
-		if e := w.errands[id]; e != nil && !e.sent {
-			m.turnBack(e, wire.Returned, nil)
+		if rt := w.tasks[id]; rt != nil && !rt.sent {
+			s.turnBack(rt, wire.Returned, nil)
 		} else {
 			onward.Recall = append(onward.Recall, id)
 		}
 	}
 	for _, job := range slices.Concat(o.Stop, o.Forget) {
-		for _, e := range w.errands {
-			if e.Job == job && !e.sent {
-				m.turnBack(e, wire.Returned, nil)
+		for _, rt := range w.tasks {
+			if rt.Job == job && !rt.sent {
+				s.turnBack(rt, wire.Returned, nil)
 			}
 		}
 	}
@@ -114,29 +115,30 @@ func (m *member) take(w *remote, o, onward *orders) {
 }
 
 // admit finds room in the cache for a task's files. It reports false if the task has to wait for that.
-func (m *member) admit(e *errand) bool {
-	inputs := inputsOf(e.Task.Task)
-	travelling := slices.DeleteFunc(slices.Clone(inputs), func(in *task.Input) bool { return m.isShared(in.Path) })
-	all, more := m.cache.measure(travelling)
-	if all > m.cache.limit {
-		m.turnBack(e, wire.Refused, fmt.Errorf("its inputs take %s, and the cache of agent %s holds %s; raise its --cache, or use cluster.shared",
-			humanize.IBytes(uint64(all)), m.name, humanize.IBytes(uint64(max(m.cache.limit, 0)))))
+func (s *coordinatorSession) admit(rt *remoteTask) bool {
+	inputs := inputsOf(rt.Task.Task)
+	travelling := slices.DeleteFunc(slices.Clone(inputs), func(in *task.Input) bool { return s.isShared(in.Path) })
+	all, more := s.cache.measure(travelling)
+	if all > s.cache.limit {
+		s.turnBack(rt, wire.Refused, fmt.Errorf("its inputs take %s, and the cache of agent %s holds %s; raise its --cache, or use cluster.shared",
+			humanize.IBytes(uint64(all)), s.name, humanize.IBytes(uint64(max(s.cache.limit, 0)))))
 		return true
 	}
-	if m.cache.inUse+more > m.cache.limit {
+	if s.cache.inUse+more > s.cache.limit {
 		return false
 	}
-	e.admitted, e.files = true, make([]*entry, len(inputs))
+	rt.admitted, rt.files = true, make([]*entry, len(inputs))
 	for i, in := range inputs {
-		if m.isShared(in.Path) {
+		if s.isShared(in.Path) {
 			continue
 		}
 		var isNew bool
-		if e.files[i], isNew = m.cache.hold(in); isNew && !isReadByOthers(e.Task.Task, in) {
-			e.carried += in.ID.Size
+		rt.files[i], isNew = s.cache.hold(in)
+		if isNew && !isReadByOthers(rt.Task.Task, in) {
+			rt.carried += in.ID.Size
 		}
 	}
-	m.cache.trim()
+	s.cache.trim()
 	return true
 }
 
@@ -172,37 +174,40 @@ func (v version) verify(now fileid.ID, err error) error {
 }
 
 // addReadyTasks ends a delivery with the tasks whose files it completes.
-func (m *member) addReadyTasks(d *delivery, spans []span, errs []error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for i, s := range spans {
-		if s.err = errs[i]; s.err != nil {
-			m.cache.distrust(s.entry)
+func (s *coordinatorSession) addReadyTasks(d *delivery, spans []span, errs []error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, part := range spans {
+		part.err = errs[i]
+		if part.err != nil {
+			s.cache.distrust(part.entry)
 		}
-		s.whole = s.err == nil && s.sent == s.id.Size
+		part.whole = part.err == nil && part.sent == part.id.Size
 	}
-	m.waiting = slices.DeleteFunc(m.waiting, func(e *errand) bool {
-		if e.isOver() || !e.admitted {
-			return e.isOver()
+	s.waiting = slices.DeleteFunc(s.waiting, func(rt *remoteTask) bool {
+		if rt.isOver() || !rt.admitted {
+			return rt.isOver()
 		}
-		for ; e.arrived < len(e.files); e.arrived++ {
-			switch file := e.files[e.arrived]; {
+		for ; rt.arrived < len(rt.files); rt.arrived++ {
+			switch file := rt.files[rt.arrived]; {
 			case file == nil || file.whole:
 			case file.err == nil:
 				return false
 			default:
-				m.turnBack(e, verdictOn(file.err), file.err)
+				s.turnBack(rt, verdictOn(file.err), file.err)
 				return true
 			}
 		}
-		numbers := make([]fileNumber, len(e.files))
-		for i, file := range e.files {
+		numbers := make([]fileNumber, len(rt.files))
+		for i, file := range rt.files {
 			if file != nil {
 				numbers[i] = file.number
 			}
 		}
-		o := ordersFor(d.Orders, e.worker.number)
-		o.Tasks, o.Files, e.sent = append(o.Tasks, e.Task), append(o.Files, numbers), true
+		o := ordersFor(d.Orders, rt.worker.number)
+		o.Tasks = append(o.Tasks, rt.Task)
+		o.Files = append(o.Files, numbers)
+		rt.sent = true
 		return true
 	})
 }
@@ -215,15 +220,15 @@ func verdictOn(err error) wire.Verdict {
 }
 
 // turnBack ends a task that has not been sent.
-func (m *member) turnBack(e *errand, verdict wire.Verdict, err error) {
-	m.conclude(e)
-	m.listener.Reported(e.worker.device, &wire.Report{Results: []wire.Result{e.resultOf(verdict, err)}})
+func (s *coordinatorSession) turnBack(rt *remoteTask, verdict wire.Verdict, err error) {
+	s.conclude(rt)
+	s.listener.Reported(rt.worker.device, &wire.Report{Results: []wire.Result{rt.resultOf(verdict, err)}})
 }
 
-func (e *errand) resultOf(verdict wire.Verdict, err error) wire.Result {
-	result := wire.Result{Task: e.ID(), Verdict: verdict}
+func (rt *remoteTask) resultOf(verdict wire.Verdict, err error) wire.Result {
+	result := wire.Result{Task: rt.ID(), Verdict: verdict}
 	if err != nil {
-		result.Error = fmt.Sprintf("%s: job %q: %v", e.job.Job.File, e.job.Job.Name, err)
+		result.Error = fmt.Sprintf("%s: job %q: %v", rt.job.Job.File, rt.job.Job.Name, err)
 	}
 	return result
 }
