@@ -122,7 +122,7 @@ func (l *lane) equip(t *deviceTask) (err error) {
 			return err
 		}
 		l.checker = made
-		l.audit = memory.NewAudit(made)
+		l.audit = memory.NewAudit(made, &l.slab)
 	}
 	t.run.kernels, err = t.program.Kernels(l.index)
 	return err

@@ -27,7 +27,6 @@ func (l *lane) takeTurn() time.Duration {
 		return 0
 	}
 	l.audit.Reset(l.batch[0].alone)
-	l.audit.UseSlab(&l.slab)
 	if err := l.runBatch(loaded); err != nil {
 		l.abandon(err)
 	}

@@ -33,11 +33,10 @@ type sums struct {
 	after    uint64
 }
 
-// NewAudit makes an audit that uses c.
-func NewAudit(c *Checker) *Audit { return &Audit{checker: c, painted: map[*Block]int{}} }
-
-// UseSlab says where the batch's packed outputs go.
-func (a *Audit) UseSlab(s *Slab) { a.slab = &s.block }
+// NewAudit makes an audit that uses c, and stores packed outputs to s.
+func NewAudit(c *Checker, s *Slab) *Audit {
+	return &Audit{checker: c, slab: &s.block, painted: map[*Block]int{}}
+}
 
 // Guarded gives the buffers whose guards the batch has painted or will inspect.
 func (a *Audit) Guarded() []*Buffer { return a.guarded }
@@ -45,7 +44,7 @@ func (a *Audit) Guarded() []*Buffer { return a.guarded }
 // Reset begins a new batch. A strict audit checks shared inputs beforehand too.
 func (a *Audit) Reset(strict bool) {
 	clear(a.painted)
-	*a = Audit{checker: a.checker, painted: a.painted, strict: strict}
+	*a = Audit{checker: a.checker, slab: a.slab, painted: a.painted, strict: strict}
 }
 
 // Open gives a task's buffers their guards and first contents. Every byte is set, so that no task
