@@ -39,6 +39,7 @@ func (l *lane) load(t *deviceTask) error {
 			return fmt.Errorf("buffer %q: %w", b.Name, err)
 		}
 	}
+	memory.SeparateGuards(t.run.made)
 	return nil
 }
 

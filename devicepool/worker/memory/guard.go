@@ -44,6 +44,29 @@ func (p *Pool) LayOut(size int64, scale float64, pattern int) Place {
 	return Place{Offset: before, size: size, after: both - before, pattern: uint64(pattern)}
 }
 
+// SeparateGuards gives a task's own buffers patterns that none of its residents has. A resident keeps
+// the pattern that it got in another task, and a kernel that copies too far between like guards is not seen.
+func SeparateGuards(buffers []*Buffer) {
+	const patterns = 16 // as checker.cl has
+	var taken uint16
+	for _, b := range buffers {
+		if b.isResident {
+			taken |= 1 << (b.Place.pattern % patterns)
+		}
+	}
+	var next uint64
+	for _, b := range buffers {
+		if b.isResident {
+			continue
+		}
+		for taken != math.MaxUint16 && taken&(1<<(next%patterns)) != 0 {
+			next++
+		}
+		b.Place.pattern = next
+		next++
+	}
+}
+
 // damage is what was found in an array's guards. Each is 0, or two distances from the array in bytes:
 // the farthest in its lower half, and the complement of the nearest in its upper.
 type damage struct{ before, after uint64 }
