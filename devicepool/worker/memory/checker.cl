@@ -108,6 +108,7 @@ void operate(global ulong *answers, int count, OPERATION(0), OPERATION(1), OPERA
             if (item < step)
                 shares[item] = merge(op.s0, shares[item], shares[item + step]);
         }
+        barrier(CLK_LOCAL_MEM_FENCE); // or item 1 could write its next share before item 0 has read this one
 #endif
         if (item == 0)
             answers[op.s6 + get_group_id(0)] = shares[0];

@@ -17,8 +17,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func realChecker(t *testing.T) (*Pool, *Checker) {
+func realChecker(t *testing.T, kind cl.DeviceType) (*Pool, *Checker) {
 	d := devicetest.Open(t)
+	d.Info.Type = kind
 	program, err := d.Context.Build(CheckerSource(d))
 	must(t, err)
 	s := device.NewStream(d, d.Wait)
@@ -28,8 +29,14 @@ func realChecker(t *testing.T) (*Pool, *Checker) {
 	return NewPool(d, 1<<30), c
 }
 
+// The checker has work-groups of one on a CPU, and large ones elsewhere.
 func TestHostAndDeviceAgreeOnChecksumsAndGuards(t *testing.T) {
-	pool, c := realChecker(t)
+	t.Run("as a CPU", func(t *testing.T) { testAgreement(t, cl.CPU) })
+	t.Run("as a GPU", func(t *testing.T) { testAgreement(t, cl.GPU) })
+}
+
+func testAgreement(t *testing.T, kind cl.DeviceType) {
+	pool, c := realChecker(t, kind)
 	d := pool.device
 	random := rand.New(rand.NewPCG(1, 2))
 	host, err := d.Pin(1 << 20)
