@@ -132,7 +132,7 @@ func (p *parser) parseRange(t *strict.Table, a *Axis) {
 	if t.Err() != nil {
 		return
 	}
-	start, step, count, err := EvalRange(p.job.ScopeBeforeInputs(nil), bounds)
+	start, step, count, err := evalRange(p.job.ScopeBeforeInputs(nil), bounds)
 	switch {
 	case err != nil:
 		t.Check("range", err)
@@ -144,8 +144,8 @@ func (p *parser) parseRange(t *strict.Table, a *Axis) {
 	a.Start, a.Step, a.Len = start, step, int(count)
 }
 
-// EvalRange evaluates the start, stop and step of a range. The step may be nil.
-func EvalRange(scope *Scope, bounds [3]*expr.Expr) (start, step int64, count uint64, err error) {
+// evalRange evaluates the start, stop and step of a range. The step may be nil.
+func evalRange(scope *Scope, bounds [3]*expr.Expr) (start, step int64, count uint64, err error) {
 	values := [3]int64{2: 1}
 	for i, e := range bounds {
 		if e != nil {
@@ -158,7 +158,7 @@ func EvalRange(scope *Scope, bounds [3]*expr.Expr) (start, step int64, count uin
 	start, stop, step := values[0], values[1], values[2]
 	switch {
 	case step == 0:
-		err = fmt.Errorf("its step is 0")
+		err = fmt.Errorf("the step is 0")
 	case step > 0 && start < stop:
 		count = (uint64(stop-start)-1)/uint64(step) + 1
 	case step < 0 && start > stop:

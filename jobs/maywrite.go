@@ -16,7 +16,7 @@ const unknown = "\x00"
 func (j *Job) MayWrite(t *Task) func(name string) bool {
 	var templates []*expr.Template
 	var changed []string
-	Walk(j.Steps, func(step *Step) {
+	EachStep(j.Steps, func(step *Step) {
 		if step.Snapshot != nil {
 			templates = append(templates, step.Snapshot.To)
 		}

@@ -166,7 +166,7 @@ func DependenciesFirst(names []string, needs func(string) []string) (order []str
 // CheckNames checks every name in the job's expressions, given its own and inherited each values.
 func (j *Job) CheckNames(each []*Axis) error {
 	var err error
-	Walk(j.Steps, func(step *Step) {
+	EachStep(j.Steps, func(step *Step) {
 		if step.For != nil && axisIndex(each, step.For.Index) >= 0 {
 			err = j.Errorf("%s: %q is already an inherited each value; rename the index", step.Place, step.For.Index)
 		}

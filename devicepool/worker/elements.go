@@ -36,6 +36,18 @@ func (r *runner) element(index int, i int64) (expr.Value, error) {
 	return jobs.Decode(room, b.Header.Type), nil
 }
 
+// intOr evaluates a key that may be left out.
+func (t *deviceTask) intOr(key string, e *expr.Expr, otherwise int64) (int64, error) {
+	if e == nil {
+		return otherwise, nil
+	}
+	n, err := t.run.scope.Int(e)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", key, err)
+	}
+	return n, nil
+}
+
 // byteRange checks a range of elements and gives its place on the device. A nil count means the rest.
 func (t *deviceTask) byteRange(name, key string, first, count *expr.Expr) (offset, size int64, err error) {
 	h := t.named(name).Header

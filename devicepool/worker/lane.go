@@ -64,7 +64,7 @@ func (l *lane) run(batch []*deviceTask) time.Duration {
 	l.batch = batch
 	l.each(l.prepare)
 	if batch[0].job.order.Check {
-		l.each(l.dryRun)
+		l.each(dryRun)
 		return 0
 	}
 	l.each(l.equip)

@@ -37,7 +37,7 @@ func (r *runner) launch(l *program.Launch) error {
 		return err
 	}
 	enqueue := func(q cl.Queue, o cl.Order) error { return q.Launch(call.Kernel(), call.Geometry, o) }
-	if run.binding.Forks && r.loops == 0 && len(r.lane.batch) == 1 {
+	if l.Forks && len(r.lane.batch) == 1 {
 		return l.Explain(call, r.lane.stream.Fork(call.Accesses, r.sample(s), enqueue))
 	}
 	return l.Explain(call, r.lane.stream.Serial(r.sample(s), enqueue))

@@ -22,15 +22,12 @@ func digest(data []byte) [16]byte {
 // digests hashes the job. Parsing sorted its tables, so their order in the file does not count.
 func (s *Sweep) digests() error {
 	j := s.Job
-	work, err := json.Marshal([]any{
-		digest([]byte(j.Source.Text)), encodeList(j.Defines, encodeDefine), encodeTemplate(j.Options),
-		encodeList(j.Vars, encodeAssignment), encodeList(j.Steps, encodeStep),
-	})
+	work, err := json.Marshal(append([]any{digest([]byte(j.Source.Text))}, j.EncodeWork()...))
 	if err != nil {
 		return err
 	}
 	kind := digest(work)
-	whole, err := json.Marshal([]any{kind, encodeList(j.Buffers, encodeBuffer), encodeList(s.snapshots, encodeTemplate)})
+	whole, err := json.Marshal(append([]any{kind}, j.EncodeData()...))
 	s.Kind, s.digest = hex.EncodeToString(kind[:8]), digest(whole)
 	return err
 }

@@ -1,22 +1,21 @@
 package plan
 
 import (
-	"fmt"
 	"math/big"
 	"regexp"
 	"slices"
 	"strings"
 
 	"clbatch/jobs"
-	"clbatch/jobs/expr"
 )
 
 // planOutputs notes which outputs are named late, and what each name holds when it is saved.
 func (s *Sweep) planOutputs() {
 	j := s.Job
-	jobs.Walk(j.Steps, func(step *jobs.Step) {
+	jobs.EachStep(j.Steps, func(step *jobs.Step) {
 		if step.Snapshot != nil {
-			s.snapshots, s.LateNames = append(s.snapshots, step.Snapshot.To), true
+			s.snapshots = append(s.snapshots, step.Snapshot.To)
+			s.LateNames = true
 		}
 		for _, set := range step.Set {
 			if !slices.Contains(s.changed, set.Name) {
@@ -56,7 +55,7 @@ func finalHolders(j *jobs.Job) []*big.Int {
 		// Swaps under an if or in a loop happen any number of times.
 		for grew := true; grew; {
 			grew = false
-			jobs.Walk(j.Steps[i:i+1], func(inner *jobs.Step) {
+			jobs.EachStep(j.Steps[i:i+1], func(inner *jobs.Step) {
 				if inner.Swap == nil {
 					return
 				}
@@ -104,88 +103,4 @@ func (s *Sweep) eachTask(from, to int, visit func(task int, scope *jobs.Scope) e
 		}
 	}
 	return nil
-}
-
-// output is a file that a task is sure to write.
-type output struct {
-	task int
-	name string
-	what string // a buffer's name, or a step's place
-}
-
-// eachOutput visits the outputs whose names are known without any input. A name that cannot be worked
-// out is passed over: that fails its own task, and no other.
-func (s *Sweep) eachOutput(from, to int, visit func(output) error) error {
-	if !s.LateNames && !slices.ContainsFunc(s.Job.Buffers, func(b jobs.Buffer) bool { return b.Write != nil }) {
-		return nil
-	}
-	return s.eachTask(from, to, func(task int, scope *jobs.Scope) error {
-		found := func(what string, template *expr.Template, sure bool) error {
-			name, failed := scope.Text(template)
-			if failed != nil {
-				return nil
-			}
-			name, err := jobs.OutputPath(name)
-			if err != nil {
-				return s.Job.Errorf("%s: %w", s.describe(output{task, name, what}), err)
-			}
-			if sure {
-				err = visit(output{task, name, what})
-			}
-			return err
-		}
-		for i := range s.Job.Buffers {
-			if b := &s.Job.Buffers[i]; b.Write != nil && !s.buffers[i].lateWrite {
-				if err := found(b.Name, b.Write, true); err != nil {
-					return err
-				}
-			}
-		}
-		if s.snapshots == nil {
-			return nil
-		}
-		return s.firstSnapshots(scope, s.Job.Steps, true, found)
-	})
-}
-
-func (s *Sweep) describe(o output) string {
-	what := o.what
-	if _, ok := s.Job.BufferIndex(what); ok {
-		what = fmt.Sprintf("buffer %q", what)
-	}
-	if len(s.columns) == 0 {
-		return what
-	}
-	return what + " of " + s.Name(o.task)
-}
-
-// firstSnapshots goes through the first round of every loop. sure says that steps are certain to be reached.
-func (s *Sweep) firstSnapshots(scope *jobs.Scope, steps []jobs.Step, sure bool, found func(string, *expr.Template, bool) error) (err error) {
-	for i := 0; i < len(steps) && err == nil; i++ {
-		step, sure := &steps[i], sure
-		if step.If != nil {
-			holds, failed := scope.Bool(step.If)
-			sure = sure && holds && failed == nil && s.steady(step.If.Uses())
-		}
-		switch {
-		case step.Snapshot != nil && s.steady(step.Snapshot.To.Uses()):
-			err = found(step.Place, step.Snapshot.To, sure)
-		case step.While != nil:
-			err = s.firstSnapshots(scope, step.While.Do, false, found)
-		case step.For != nil:
-			loop := step.For
-			start, _, count, failed := jobs.EvalRange(scope, [3]*expr.Expr{loop.Start, loop.Stop, loop.Step})
-			if failed == nil && count > 0 && s.steady(slices.Concat(loop.Start.Uses(), loop.Stop.Uses(), loop.Step.Uses())) {
-				scope.Set(loop.Index, expr.Int(start))
-				err = s.firstSnapshots(scope, loop.Do, sure, found)
-				scope.Unset(loop.Index)
-			}
-		}
-	}
-	return err
-}
-
-// steady reports whether no step changes any of the names.
-func (s *Sweep) steady(uses []expr.Use) bool {
-	return !slices.ContainsFunc(uses, func(u expr.Use) bool { return slices.Contains(s.changed, u.Name) })
 }

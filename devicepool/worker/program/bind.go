@@ -17,13 +17,13 @@ type Binding struct {
 	job      *jobs.Job
 	launches map[*jobs.Launch]*Launch
 	MayWrite []bool // for each buffer, as declared
-	Forks    bool   // it has launches outside loops that could run side by side
 }
 
 // Launch is a launch step that has been joined to its kernel.
 type Launch struct {
 	*jobs.Launch
-	Index     int // its number among the binding's launches
+	Index     int  // its number among the binding's launches
+	Forks     bool // it may run beside the launches before it
 	binding   *Binding
 	signature *signature
 	args      []boundArg // one for each parameter
@@ -49,49 +49,58 @@ func newBinding(j *jobs.Job, p *Program) *Binding {
 		return i
 	}
 	var swaps [][2]int
-	var walk func([]jobs.Step)
-	walk = func(steps []jobs.Step) {
-		for _, s := range steps {
-			switch {
-			case s.Launch != nil:
-				launch := &Launch{Launch: s.Launch, binding: b, Index: len(b.launches)}
-				b.launches[s.Launch] = launch
-				launch.err = launch.bind(j, p.signatures)
-				if launch.err != nil {
-					continue
-				}
-				for i, arg := range launch.args {
-					if arg.buffer >= 0 && !launch.signature.Params[i].ReadOnly {
-						b.MayWrite[arg.buffer] = true
-					}
-				}
-			case s.Fill != nil:
-				b.MayWrite[index(s.Fill.Buffer)] = true
-			case s.Copy != nil:
-				b.MayWrite[index(s.Copy.To)] = true
-			case s.Swap != nil:
-				swaps = append(swaps, [2]int{index(s.Swap.A), index(s.Swap.B)})
-			case s.For != nil:
-				walk(s.For.Do)
-			case s.While != nil:
-				walk(s.While.Do)
-			}
+	jobs.EachStep(j.Steps, func(s *jobs.Step) {
+		for _, name := range s.Writes() {
+			b.MayWrite[index(name)] = true
+		}
+		if s.Launch != nil {
+			b.add(s.Launch)
+		}
+		if s.Swap != nil {
+			swaps = append(swaps, [2]int{index(s.Swap.A), index(s.Swap.B)})
+		}
+	})
+	b.spreadWrites(swaps)
+	b.findForks()
+	return b
+}
+
+func (b *Binding) add(step *jobs.Launch) {
+	l := &Launch{Launch: step, binding: b, Index: len(b.launches)}
+	b.launches[step] = l
+	l.err = l.bind(b.job, b.program.signatures)
+	for i, arg := range l.args {
+		if arg.buffer >= 0 && !l.signature.Params[i].ReadOnly {
+			b.MayWrite[arg.buffer] = true
 		}
 	}
-	walk(j.Steps)
-	// A buffer may be written under any name that swaps can bring it to.
+}
+
+// spreadWrites notes that a buffer may be written under any name that swaps can bring it to.
+func (b *Binding) spreadWrites(swaps [][2]int) {
 	for spread := true; spread; {
 		spread = false
 		for _, pair := range swaps {
 			if b.MayWrite[pair[0]] != b.MayWrite[pair[1]] {
-				b.MayWrite[pair[0]], b.MayWrite[pair[1]], spread = true, true, true
+				b.MayWrite[pair[0]], b.MayWrite[pair[1]] = true, true
+				spread = true
 			}
 		}
 	}
-	for i := 1; i < len(j.Steps); i++ {
-		b.Forks = b.Forks || (j.Steps[i-1].Launch != nil && j.Steps[i].Launch != nil)
+}
+
+// findForks lets the launches outside loops fork, if any two of them follow one another.
+func (b *Binding) findForks() {
+	steps := b.job.Steps
+	forks := false
+	for i := 1; i < len(steps); i++ {
+		forks = forks || (steps[i-1].Launch != nil && steps[i].Launch != nil)
 	}
-	return b
+	for _, s := range steps {
+		if s.Launch != nil {
+			b.launches[s.Launch].Forks = forks
+		}
+	}
 }
 
 func (l *Launch) bind(j *jobs.Job, kernels map[string]*signature) error {

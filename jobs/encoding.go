@@ -1,16 +1,32 @@
-package plan
+package jobs
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
-	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
 )
 
 // This file gives the JSON that a job's key is the hash of. It is a stored format: no name or order
 // here may change, and a new key is added only where the job gives it, by object.with.
+
+// EncodeWork gives the job's defines, options, vars and steps, for json.Marshal.
+func (j *Job) EncodeWork() []any {
+	return []any{encodeList(j.Defines, encodeDefine), encodeTemplate(j.Options), encodeList(j.Vars, encodeAssignment), encodeList(j.Steps, encodeStep)}
+}
+
+// EncodeData gives the job's buffers and the names of its snapshots, for json.Marshal.
+func (j *Job) EncodeData() []any {
+	var snapshots []any
+	EachStep(j.Steps, func(s *Step) {
+		if s.Snapshot != nil {
+			snapshots = append(snapshots, encodeTemplate(s.Snapshot.To))
+		}
+	})
+	return []any{encodeList(j.Buffers, encodeBuffer), snapshots}
+}
 
 // object is a JSON object whose members keep their order.
 type object []member
@@ -26,6 +42,16 @@ func (o object) with(given bool, name string, value any) object {
 		return o
 	}
 	return append(o, member{name, value})
+}
+
+// set replaces a member, or adds it if there is none of its name.
+func (o object) set(m member) object {
+	i := slices.IndexFunc(o, func(other member) bool { return other.name == m.name })
+	if i < 0 {
+		return append(o, m)
+	}
+	o[i] = m
+	return o
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -76,15 +102,15 @@ func encodeTemplate(t *expr.Template) any {
 	return t.String()
 }
 
-func encodeDefine(d jobs.Define) any {
+func encodeDefine(d Define) any {
 	return object{{"Name", d.Name}, {"Value", encodeTemplate(d.Value)}}
 }
 
-func encodeAssignment(a jobs.Assignment) any {
+func encodeAssignment(a Assignment) any {
 	return object{{"Name", a.Name}, {"Value", encodeExpr(a.Value)}}
 }
 
-func encodeBuffer(b jobs.Buffer) any {
+func encodeBuffer(b Buffer) any {
 	return object{
 		{"Name", b.Name}, {"Fill", encodeExpr(b.Fill)}, {"Values", encodeExprs(b.Values)}, {"Image", string(b.Image)},
 		{"Rtol", encodeExpr(b.Rtol)}, {"Atol", encodeExpr(b.Atol)},
@@ -104,67 +130,4 @@ func encodeColumn(c array.TableColumn) any {
 		return c.Name
 	}
 	return c.Index
-}
-
-func encodeStep(s jobs.Step) any {
-	var launch, fill, copying, swap, snapshot, counted, open object
-	switch {
-	case s.Launch != nil:
-		launch = encodeLaunch(s.Launch)
-	case s.Fill != nil:
-		fill = object{
-			{"Buffer", s.Fill.Buffer}, {"Value", encodeExpr(s.Fill.Value)},
-			{"Start", encodeExpr(s.Fill.Start)}, {"Count", encodeExpr(s.Fill.Count)},
-		}
-	case s.Copy != nil:
-		copying = object{
-			{"From", s.Copy.From}, {"To", s.Copy.To},
-			{"Start", encodeExpr(s.Copy.Start)}, {"Count", encodeExpr(s.Copy.Count)}, {"ToStart", encodeExpr(s.Copy.ToStart)},
-		}
-	case s.Swap != nil:
-		swap = object{{"A", s.Swap.A}, {"B", s.Swap.B}}
-	case s.Snapshot != nil:
-		snapshot = object{{"Buffer", s.Snapshot.Buffer}} // its name is hashed apart, as no part of Sweep.Kind
-	case s.For != nil:
-		counted = object{
-			{"Index", s.For.Index}, {"Start", encodeExpr(s.For.Start)}, {"Stop", encodeExpr(s.For.Stop)},
-			{"Step", encodeExpr(s.For.Step)}, {"Do", encodeList(s.For.Do, encodeStep)},
-		}
-	case s.While != nil:
-		open = object{{"Cond", encodeExpr(s.While.Cond)}, {"Limit", encodeExpr(s.While.Limit)}, {"Do", encodeList(s.While.Do, encodeStep)}}
-	}
-	return object{
-		{"Place", s.Place}, {"If", encodeExpr(s.If)}, {"Launch", launch}, {"Fill", fill}, {"Copy", copying}, {"Swap", swap},
-		{"Set", encodeList(s.Set, encodeAssignment)}, {"Snapshot", snapshot}, {"For", counted}, {"While", open},
-	}
-}
-
-// encodeLaunch leaves out AnyLocal, which only permits what a launch with no local size does.
-func encodeLaunch(l *jobs.Launch) object {
-	return object{
-		{"Kernel", l.Kernel}, {"Named", encodeNamedArgs(l.Named)}, {"Positional", encodeList(l.Positional, encodeArg)},
-		{"Global", encodeExprs(l.Global)}, {"Local", encodeExprs(l.Local)}, {"Offset", encodeExprs(l.Offset)},
-	}
-}
-
-func encodeNamedArgs(args map[string]jobs.Arg) map[string]any {
-	if args == nil {
-		return nil
-	}
-	encoded := make(map[string]any, len(args))
-	for name, arg := range args {
-		encoded[name] = encodeArg(arg)
-	}
-	return encoded
-}
-
-func encodeArg(a jobs.Arg) any {
-	var sampler object
-	if s := a.Sampler; s != nil {
-		sampler = object{{"Normalized", s.Normalized}, {"Address", s.Address}, {"Filter", s.Filter}}
-	}
-	return object{
-		{"Value", encodeExpr(a.Value)}, {"Reinterpret", a.Reinterpret}, {"List", encodeList(a.List, encodeArg)}, {"Null", a.Null},
-		{"Local", encodeExpr(a.Local)}, {"Fields", encodeNamedArgs(a.Fields)}, {"Sampler", sampler},
-	}
 }
