@@ -68,7 +68,8 @@ func (t *deviceTask) byteRange(name, key string, first, count *expr.Expr) (offse
 }
 
 func (t *deviceTask) planFill(s *jobs.Fill) (element []byte, offset, size int64, err error) {
-	if element, err = encodeElement(t.run.scope, s.Value, t.named(s.Buffer).Header); err != nil {
+	element, err = encodeElement(t.run.scope, s.Value, t.named(s.Buffer).Header)
+	if err != nil {
 		return nil, 0, 0, fmt.Errorf("value: %w", err)
 	}
 	offset, size, err = t.byteRange(s.Buffer, "start", s.Start, s.Count)
@@ -107,7 +108,8 @@ func (t *deviceTask) planCopy(s *jobs.Copy) (fromOffset, toOffset, size int64, e
 	if from.Type != to.Type || (from.Type == array.Struct && from.Record.Descr != to.Record.Descr) {
 		return 0, 0, 0, fmt.Errorf("a copy needs one element type, but %q is %v and %q is %v", s.From, from, s.To, to)
 	}
-	if fromOffset, size, err = t.byteRange(s.From, "start", s.Start, s.Count); err != nil {
+	fromOffset, size, err = t.byteRange(s.From, "start", s.Start, s.Count)
+	if err != nil {
 		return 0, 0, 0, err
 	}
 	toOffset, room, err := t.byteRange(s.To, "to_start", s.ToStart, nil)
@@ -135,7 +137,8 @@ func (r *runner) copyStep(s *jobs.Copy) error {
 	}
 	// OpenCL refuses a copy onto itself, so it goes by way of a second block.
 	if r.detour == nil || r.detour.Size() < size {
-		if r.detour, err = r.lane.pool.Take(from.Size); err != nil {
+		r.detour, err = r.lane.pool.Take(from.Size)
+		if err != nil {
 			return err
 		}
 		r.task.run.borrowed = append(r.task.run.borrowed, r.detour)

@@ -202,7 +202,8 @@ func (l *lane) report(batch []*deviceTask, cost time.Duration) {
 // scratchBytes gives pinned memory for one element.
 func (l *lane) scratchBytes(size int) (room []byte, err error) {
 	if l.scratch == nil {
-		if l.scratch, err = l.device.Pin(memory.WordSize); err != nil {
+		l.scratch, err = l.device.Pin(memory.WordSize)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -77,7 +77,8 @@ func (l *lane) findBlock(t *deviceTask, i int, b *memory.Buffer) (err error) {
 	if b.Place.Block != nil {
 		return nil
 	}
-	if b.Place.Block, err = l.pool.Take(like.size); err != nil {
+	b.Place.Block, err = l.pool.Take(like.size)
+	if err != nil {
 		return err
 	}
 	t.run.borrowed = append(t.run.borrowed, b.Place.Block)

@@ -27,7 +27,8 @@ func (w *worker) upload(t *deviceTask, h array.Header, parallel bool, read func(
 			if err := cmp.Or(w.endCopy(t, wire.Upload, &last), err); err != nil {
 				return err
 			}
-			if last, err = startCopy(w.device.Up, func(o cl.Order) error { return w.device.Up.Write(mem, base+offset, piece, o) }); err != nil {
+			last, err = startCopy(w.device.Up, func(o cl.Order) error { return w.device.Up.Write(mem, base+offset, piece, o) })
+			if err != nil {
 				break
 			}
 		}

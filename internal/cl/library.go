@@ -34,7 +34,8 @@ var Load = sync.OnceValue(func() error {
 		return fmt.Errorf("cannot load the OpenCL library: %w", err)
 	}
 	for _, f := range functions {
-		if f.address, err = purego.Dlsym(library, f.name); err != nil {
+		f.address, err = purego.Dlsym(library, f.name)
+		if err != nil {
 			return fmt.Errorf("the OpenCL library is older than version 1.2: %w", err)
 		}
 	}

@@ -170,10 +170,12 @@ func (e Event) Wait() error {
 
 // Times gives the start and end of an ended command by the device's clock, and when it was queued.
 func (e Event) Times() (queued, start, end time.Duration, err error) {
-	if queued, err = one[time.Duration](getEventProfiling, uintptr(e), 0x1280); err != nil {
+	queued, err = one[time.Duration](getEventProfiling, uintptr(e), 0x1280)
+	if err != nil {
 		return
 	}
-	if start, err = one[time.Duration](getEventProfiling, uintptr(e), 0x1282); err != nil {
+	start, err = one[time.Duration](getEventProfiling, uintptr(e), 0x1282)
+	if err != nil {
 		return
 	}
 	end, err = one[time.Duration](getEventProfiling, uintptr(e), 0x1283)

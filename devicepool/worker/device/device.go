@@ -28,11 +28,13 @@ type Device struct {
 func Open(found Found) (*Device, error) {
 	d := &Device{Found: found, StickyErrors: found.IsNVIDIA()}
 	var err error
-	if d.Context, err = cl.NewContext(found.platform, found.handle); err != nil {
+	d.Context, err = cl.NewContext(found.platform, found.handle)
+	if err != nil {
 		return nil, err
 	}
 	for _, q := range []*cl.Queue{&d.Up, &d.Down, &d.InTurn, &d.maps} {
-		if *q, err = d.Context.NewQueue(); err != nil {
+		*q, err = d.Context.NewQueue()
+		if err != nil {
 			return nil, err
 		}
 	}

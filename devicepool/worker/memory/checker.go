@@ -92,13 +92,16 @@ func NewChecker(d *device.Device, s *device.Stream, program cl.Program) (c *Chec
 			c.release()
 		}
 	}()
-	if c.kernel, err = program.NewKernel("operate"); err != nil {
+	c.kernel, err = program.NewKernel("operate")
+	if err != nil {
 		return c, err
 	}
-	if c.answers, err = d.Context.NewBuffer(8 * maxAnswers); err != nil {
+	c.answers, err = d.Context.NewBuffer(8 * maxAnswers)
+	if err != nil {
 		return c, err
 	}
-	if c.host, err = d.Pin(8 * maxAnswers); err != nil {
+	c.host, err = d.Pin(8 * maxAnswers)
+	if err != nil {
 		return c, err
 	}
 	for n := range operationsPerLaunch {

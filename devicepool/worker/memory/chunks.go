@@ -47,7 +47,8 @@ func (c *Chunks) with(use func([]byte) error) error {
 	c.mu.Unlock()
 	if chunk == nil {
 		var err error
-		if chunk, err = c.device.Pin(ChunkSize); err != nil {
+		chunk, err = c.device.Pin(ChunkSize)
+		if err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,8 @@ func (s *Slab) Pack(d *device.Device, b *Buffer) error {
 
 func (s *Slab) open(d *device.Device) (err error) {
 	if s.host == nil {
-		if s.host, err = d.Pin(SlabSize); err != nil {
+		s.host, err = d.Pin(SlabSize)
+		if err != nil {
 			return err
 		}
 	}

@@ -89,7 +89,8 @@ func compile(d *device.Device, r recipe) (built, error) {
 	if err != nil && d.StickyErrors {
 		// With that option NVIDIA cannot build a kernel that has no parameters. So the program that
 		// runs is built without it, and the one that describes it gives such kernels a parameter.
-		if handle, err = d.Context.Build(r.text, r.options); err != nil {
+		handle, err = d.Context.Build(r.text, r.options)
+		if err != nil {
 			return built{}, err
 		}
 		var macros string
@@ -97,7 +98,8 @@ func compile(d *device.Device, r recipe) (built, error) {
 		for _, name := range bare {
 			macros += fmt.Sprintf("#define %s(...) %[1]s(int clbatch_unused)\n", name)
 		}
-		if described, err = d.Context.Build(macros+r.text, r.options+describeArgs); err != nil {
+		described, err = d.Context.Build(macros+r.text, r.options+describeArgs)
+		if err != nil {
 			handle.Release()
 		}
 		defer described.Release()

@@ -70,13 +70,16 @@ func (l *Launch) Evaluate(c *Call, scope *jobs.Scope, held []*memory.Buffer) (bo
 
 func (l *Launch) geometry(scope *jobs.Scope, g *cl.Range) (err error) {
 	d := l.binding.program.device
-	if g.Global, err = scope.Ints(g.Global[:0], l.Global); err != nil {
+	g.Global, err = scope.Ints(g.Global[:0], l.Global)
+	if err != nil {
 		return fmt.Errorf("global: %w", err)
 	}
-	if g.Local, err = scope.Ints(g.Local[:0], l.Local); err != nil {
+	g.Local, err = scope.Ints(g.Local[:0], l.Local)
+	if err != nil {
 		return fmt.Errorf("local: %w", err)
 	}
-	if g.Offset, err = scope.Ints(g.Offset[:0], l.Offset); err != nil {
+	g.Offset, err = scope.Ints(g.Offset[:0], l.Offset)
+	if err != nil {
 		return fmt.Errorf("offset: %w", err)
 	}
 	axes := len(g.Global)

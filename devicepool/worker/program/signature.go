@@ -143,7 +143,8 @@ func describeKernel(d *device.Device, p cl.Program, name string) (*signature, er
 	}
 	s := &signature{Symbol: name, Params: make([]param, count)}
 	for i := range s.Params {
-		if s.Params[i].Param, err = k.Param(i); err != nil {
+		s.Params[i].Param, err = k.Param(i)
+		if err != nil {
 			return nil, err
 		}
 	}
