@@ -48,7 +48,7 @@ func (l Listing) WhyNone() string {
 
 // List finds every device, and marks those that the settings leave out.
 func List(settings configs.Devices, log zerolog.Logger) Listing {
-	listing, processes := search(settings, workerEnv(""), log)
+	listing, processes := search(settings, selfLauncher(""), log)
 	for _, p := range processes {
 		_ = p.stop(nil)
 	}
@@ -57,11 +57,11 @@ func List(settings configs.Devices, log zerolog.Logger) Listing {
 
 // search asks each driver in a process of its own, so that one which crashes hides no other. The
 // processes are still running, and each can become the worker of one of its devices.
-func search(settings configs.Devices, env []string, log zerolog.Logger) (Listing, []*process) {
-	listing, processes := ask(installedDrivers(), env, log)
+func search(settings configs.Devices, launch launcher, log zerolog.Logger) (Listing, []*process) {
+	listing, processes := ask(installedDrivers(), launch, log)
 	if len(listing.Devices) == 0 {
 		// The loader may know of drivers in places that we do not.
-		all, more := ask([]string{""}, env, log)
+		all, more := ask([]string{""}, launch, log)
 		processes = append(processes, more...)
 		if len(all.Devices) > 0 || len(listing.Problems) == 0 {
 			listing = all
@@ -71,13 +71,13 @@ func search(settings configs.Devices, env []string, log zerolog.Logger) (Listing
 	return listing, processes
 }
 
-func ask(drivers, env []string, log zerolog.Logger) (Listing, []*process) {
+func ask(drivers []string, launch launcher, log zerolog.Logger) (Listing, []*process) {
 	processes, problems := make([]*process, len(drivers)), make([][]string, len(drivers))
 	var all sync.WaitGroup
 	for i, driver := range drivers {
 		all.Go(func() {
 			var err error
-			processes[i], err = spawn(driver, env, log)
+			processes[i], err = spawn(launch, driver, log)
 			if err != nil {
 				problems[i] = []string{err.Error()}
 			} else {

@@ -48,7 +48,7 @@ type Pool struct {
 	listener Listener
 	log      zerolog.Logger
 	cache    string
-	env      []string
+	launch   launcher
 	closing  context.Context
 	close    context.CancelFunc
 	all      sync.WaitGroup
@@ -62,7 +62,7 @@ type Pool struct {
 func New(state string, listener Listener, log zerolog.Logger) *Pool {
 	p := &Pool{
 		listener: listener, log: log, running: map[string]*supervisor{},
-		cache: filepath.Join(state, "programs"), env: workerEnv(filepath.Join(state, "drivers")),
+		cache: filepath.Join(state, "programs"), launch: selfLauncher(filepath.Join(state, "drivers")),
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
 	return p
@@ -81,7 +81,7 @@ func (p *Pool) reconcile() Listing {
 	listing := Listing{Off: true}
 	var processes []*process
 	if p.settings.Devices.Use != "none" {
-		listing, processes = search(p.settings.Devices, p.env, p.log)
+		listing, processes = search(p.settings.Devices, p.launch, p.log)
 	}
 	for id, s := range p.running {
 		// One that a search misses is left to its supervisor: a card in exclusive use does not show twice.
@@ -102,7 +102,8 @@ func (p *Pool) reconcile() Listing {
 		})]
 		var first *process
 		if i := slices.Index(spare, lister); i >= 0 {
-			first, spare = lister, slices.Delete(spare, i, i+1)
+			first = lister
+			spare = slices.Delete(spare, i, i+1)
 		}
 		p.running[d.ID] = p.supervise(d, lister.driver, first)
 	}

@@ -8,9 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -20,68 +18,45 @@ import (
 	"clbatch/devicepool/wire"
 )
 
-// WorkerCommand is the hidden command that makes this binary a worker.
-const WorkerCommand = "worker"
-
 // silence is how long a worker may say nothing before it counts as frozen.
 const silence = 12 * wire.Pulse
 
 // process is one worker process.
 type process struct {
-	cmd     *exec.Cmd
+	child   child
 	socket  net.Conn
 	in      *gob.Decoder
 	out     *gob.Encoder
 	orders  *wire.Outbox[wire.Orders]
 	log     atomic.Pointer[zerolog.Logger]
-	killed  atomic.Bool // by us
-	exited  chan struct{}
+	killed  atomic.Bool // Kill was called
 	driver  string
 	devices []wire.Device
+
+	exited chan struct{}  // closed once it has ended, and the next two are set
+	signal syscall.Signal // the signal that ended it, if any
+	status string         // how it ended, in words
 }
 
 // spawn starts a worker that loads one driver, or all of them if driver is empty.
-func spawn(driver string, env []string, log zerolog.Logger) (*process, error) {
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "socket"), os.NewFile(uintptr(pair[1]), "socket")
-	socket, err := net.FileConn(ours)
-	ours.Close()
-	if err != nil {
-		theirs.Close()
-		return nil, err
-	}
-	p := &process{
-		driver: driver, socket: socket, in: gob.NewDecoder(watched{socket}), out: gob.NewEncoder(socket),
-		orders: wire.NewOutbox[wire.Orders](), exited: make(chan struct{}),
-	}
+func spawn(launch launcher, driver string, log zerolog.Logger) (*process, error) {
+	p := &process{driver: driver, orders: wire.NewOutbox[wire.Orders](), exited: make(chan struct{})}
 	p.log.Store(&log)
 	stdout, stderr := p.relay(zerolog.InfoLevel, "kernel_output"), p.relay(zerolog.DebugLevel, "driver_output")
-	p.cmd = &exec.Cmd{
-		Path:       "/proc/self/exe", // still this version after an upgrade
-		Args:       []string{os.Args[0], WorkerCommand},
-		Env:        driverEnv(env, driver),
-		ExtraFiles: []*os.File{theirs},
-		Stdout:     stdout,
-		Stderr:     stderr,
-		WaitDelay:  time.Second,
-		// In its own group it misses the terminal's signals, which PoCL does not survive unharmed.
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+	child, socket, err := launch(driver, stdout, stderr)
+	if err != nil {
+		stdout.Close()
+		stderr.Close()
+		return nil, fmt.Errorf("cannot start a worker: %w", err)
 	}
-	err = p.cmd.Start()
-	theirs.Close()
+	p.child, p.socket = child, socket
+	p.in, p.out = gob.NewDecoder(watched{socket}), gob.NewEncoder(socket)
 	go func() {
-		_ = p.cmd.Wait()
+		p.signal, p.status = child.wait()
 		stdout.Close()
 		stderr.Close()
 		close(p.exited)
 	}()
-	if err != nil {
-		socket.Close()
-		return nil, fmt.Errorf("cannot start a worker: %w", err)
-	}
 	return p, nil
 }
 
@@ -150,7 +125,7 @@ func (p *process) Kill() {
 
 func (p *process) kill() {
 	p.socket.Close()
-	_ = p.cmd.Process.Kill()
+	p.child.kill()
 }
 
 // errKilled is a worker that another program, or the kernel for want of memory, has killed.
@@ -165,28 +140,11 @@ func (p *process) stop(cause error) error {
 	case <-time.After(10 * time.Second):
 		return errors.New("the worker is stuck in its driver and cannot be killed")
 	}
-	status := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	switch {
 	case frozen:
 		return errFrozen
-	case status.Signaled() && slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}, status.Signal()):
+	case slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}, p.signal):
 		return errKilled
 	}
-	return fmt.Errorf("the worker crashed (%v)", p.cmd.ProcessState)
-}
-
-// workerEnv is this process's environment as a worker should have it.
-func workerEnv(fallbackCache string) []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "NOTIFY_SOCKET=") || strings.HasPrefix(entry, "WATCHDOG_")
-	})
-	// Without a writable cache folder PoCL lists no device, and NVIDIA compiles everything anew.
-	cache, err := os.UserCacheDir()
-	if err == nil {
-		err = errors.Join(os.MkdirAll(cache, 0o700), syscall.Access(cache, 2))
-	}
-	if err != nil && fallbackCache != "" {
-		env = append(env, "XDG_CACHE_HOME="+fallbackCache, "CUDA_CACHE_PATH="+fallbackCache+"/nvidia")
-	}
-	return env
+	return fmt.Errorf("the worker crashed (%s)", p.status)
 }

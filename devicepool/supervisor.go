@@ -25,8 +25,8 @@ type supervisor struct {
 	driver string
 	open   wire.Open
 	log    zerolog.Logger
-	life   context.Context
-	end    context.CancelFunc
+	ctx    context.Context // ends when the device is retired or the pool is closed
+	cancel context.CancelFunc
 	ended  chan struct{}
 }
 
@@ -38,10 +38,10 @@ func (p *Pool) supervise(d wire.Device, driver string, first *process) *supervis
 		open: wire.Open{ID: d.ID, Cache: p.cache, Memory: p.settings.Memory(d.Memory)},
 		log:  p.log.With().Str("device", d.ID).Logger(),
 	}
-	s.life, s.end = context.WithCancel(p.closing)
+	s.ctx, s.cancel = context.WithCancel(p.closing)
 	worker, err := first, error(nil)
 	if first == nil {
-		worker, err = spawn(driver, p.env, s.log)
+		worker, err = spawn(p.launch, driver, s.log)
 	}
 	if err == nil {
 		p.listener.Added(d, s.open.Memory, worker)
@@ -49,21 +49,21 @@ func (p *Pool) supervise(d wire.Device, driver string, first *process) *supervis
 	p.all.Go(func() {
 		defer close(s.ended)
 		if err == nil {
-			s.lose(s.start(worker, first != nil, false), worker)
+			s.run(s.start(worker, first != nil, false), worker)
 		}
 		for added := err == nil; ; added = true {
-			worker := s.recover(added)
+			worker := s.restart(added)
 			if worker == nil {
 				return
 			}
-			s.lose(nil, worker)
+			s.run(nil, worker)
 		}
 	})
 	return s
 }
 
 func (s *supervisor) retire() {
-	s.end()
+	s.cancel()
 	<-s.ended
 	s.pool.listener.Removed(s.device.ID)
 	s.log.Info().Str("event", "device_removed").Msgf("%s is no longer used", s.device.ID)
@@ -72,7 +72,7 @@ func (s *supervisor) retire() {
 // start has the worker open the device. On an error the worker is gone.
 func (s *supervisor) start(p *process, greeted, test bool) error {
 	p.log.Store(&s.log)
-	defer context.AfterFunc(s.life, p.Kill)()
+	defer context.AfterFunc(s.ctx, p.Kill)()
 	if !greeted {
 		if problems := p.hello(); len(p.devices) == 0 {
 			_ = p.stop(nil)
@@ -93,26 +93,26 @@ func (s *supervisor) start(p *process, greeted, test bool) error {
 		_ = p.stop(nil)
 		return errors.New(report.Fault.Error)
 	}
-	pid := p.cmd.Process.Pid
+	pid := p.child.pid()
 	s.log.Info().Str("event", "worker_started").Int("pid", pid).Msgf("started the worker of %s (%s), pid %d", s.device.ID, s.device.Name, pid)
 	return nil
 }
 
-// lose serves a worker until it is lost, unless it failed to start, and reports that.
-func (s *supervisor) lose(failedToStart error, p *process) {
+// run serves a worker until it is lost, unless it failed to start, and reports that.
+func (s *supervisor) run(failedToStart error, p *process) {
 	loss := scheduler.Loss{Cause: task.Restarted, Err: failedToStart}
 	if failedToStart == nil {
 		loss = s.serve(p)
 	}
-	if s.life.Err() != nil {
+	if s.ctx.Err() != nil {
 		return
 	}
-	s.log.Warn().Str("event", "worker_lost").Int("pid", p.cmd.Process.Pid).Msgf("lost the worker of %s: %v", s.device.ID, loss.Err)
+	s.log.Warn().Str("event", "worker_lost").Int("pid", p.child.pid()).Msgf("lost the worker of %s: %v", s.device.ID, loss.Err)
 	s.pool.listener.Lost(s.device.ID, loss)
 }
 
 func (s *supervisor) serve(p *process) scheduler.Loss {
-	defer context.AfterFunc(s.life, p.Kill)()
+	defer context.AfterFunc(s.ctx, p.Kill)()
 	go func() { _ = p.orders.Send(p.exited, func(o *wire.Orders) error { return p.out.Encode(o) }) }()
 	for {
 		report := new(wire.Report)
@@ -126,8 +126,7 @@ func (s *supervisor) serve(p *process) scheduler.Loss {
 			continue
 		}
 		_ = p.stop(nil)
-		loss := scheduler.Loss{Cause: fault.Cause, Err: errors.New(fault.Error), Task: fault.Task}
-		return loss
+		return scheduler.Loss{Cause: fault.Cause, Err: errors.New(fault.Error), Task: fault.Task}
 	}
 }
 
@@ -141,12 +140,12 @@ func lossOf(p *process, death error) scheduler.Loss {
 	return scheduler.Loss{Cause: task.Crashed, Err: fmt.Errorf("%w; look for a kernel's index far outside a buffer", death)}
 }
 
-// recover starts workers until one passes a known-good kernel. It returns nil at the end of life.
-func (s *supervisor) recover(added bool) *process {
+// restart starts workers until one passes a known-good kernel. It returns nil once ctx has ended.
+func (s *supervisor) restart(added bool) *process {
 	listener, id := s.pool.listener, s.device.ID
 	pause := time.Second
-	for failures := 0; s.life.Err() == nil; {
-		p, err := spawn(s.driver, s.pool.env, s.log)
+	for failures := 0; s.ctx.Err() == nil; {
+		p, err := spawn(s.pool.launch, s.driver, s.log)
 		if err == nil {
 			err = s.start(p, false, true)
 		}
@@ -160,7 +159,7 @@ func (s *supervisor) recover(added bool) *process {
 		case errors.Is(err, errKilled) && failures == 0 && pause < 2*time.Second:
 			pause += 200 * time.Millisecond // that says nothing of the device, unless it goes on
 			continue
-		case s.life.Err() != nil:
+		case s.ctx.Err() != nil:
 			return nil
 		}
 		failures++
@@ -171,7 +170,7 @@ func (s *supervisor) recover(added bool) *process {
 			listener.Removed(id)
 			added = false
 		}
-		wait.Sleep(s.life, pause)
+		wait.Sleep(s.ctx, pause)
 		pause = min(2*pause, time.Minute)
 	}
 	return nil
