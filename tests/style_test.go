@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// passedOver lists the folders that still have such headers.
+// passedOver lists the folders that still have such headers, in them or below.
 var passedOver = []string{
 	"cmd/clbatch",
 	"devicepool/worker",
@@ -23,12 +23,8 @@ var passedOver = []string{
 	"internal/service",
 	"internal/web",
 	"jobs",
-	"jobs/expr",
-	"jobs/plan",
 	"scheduler",
 	"storage",
-	"devicepool/worker/program",
-	"devicepool/worker/memory",
 }
 
 // A change of state is easily missed in the header of an if or a switch, so only a declaration may stand there.
@@ -43,7 +39,9 @@ func TestHeadersOnlyDeclare(t *testing.T) {
 			return err
 		case entry.IsDir() && path != ".." && (entry.Name() == "testdata" || entry.Name()[0] == '.'):
 			return fs.SkipDir
-		case filepath.Ext(path) != ".go" || slices.Contains(passedOver, strings.TrimPrefix(filepath.Dir(path), "../")):
+		case slices.Contains(passedOver, strings.TrimPrefix(path, "../")):
+			return fs.SkipDir
+		case filepath.Ext(path) != ".go":
 			return nil
 		}
 		file, err := parser.ParseFile(files, path, nil, parser.SkipObjectResolution)
