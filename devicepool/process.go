@@ -148,3 +148,12 @@ func (p *process) stop(cause error) error {
 	}
 	return fmt.Errorf("the worker crashed (%s)", p.status)
 }
+
+// sendOrders returns when the worker has gone, which its reader notices too.
+func (p *process) sendOrders() {
+	var gathers wire.Gathers
+	_ = p.orders.Send(p.exited, func(o *wire.Orders) error {
+		gathers.Pack(o)
+		return p.out.Encode(o)
+	})
+}

@@ -113,7 +113,7 @@ func (s *supervisor) run(failedToStart error, p *process) {
 
 func (s *supervisor) serve(p *process) scheduler.Loss {
 	defer context.AfterFunc(s.ctx, p.Kill)()
-	go func() { _ = p.orders.Send(p.exited, func(o *wire.Orders) error { return p.out.Encode(o) }) }()
+	go p.sendOrders()
 	for {
 		report := new(wire.Report)
 		if err := p.in.Decode(report); err != nil {

@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"slices"
+
 	"clbatch/internal/task"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
@@ -17,6 +19,13 @@ type Task struct {
 	Buffers []TaskBuffer // parallel to Job.Buffers
 }
 
+// Clone returns a copy whose buffers can be changed. Their Inputs are still shared.
+func (t *Task) Clone() *Task {
+	clone := *t
+	clone.Buffers = slices.Clone(t.Buffers)
+	return &clone
+}
+
 // Binding is one each value.
 type Binding struct {
 	Name  string
@@ -26,8 +35,8 @@ type Binding struct {
 // TaskBuffer is one buffer of one task.
 type TaskBuffer struct {
 	Header array.Header
-	Inputs []task.Input // none; one; or, for a gather, one for each index of axis 0
-	Gather bool         // Inputs are the parts of axis 0, and Read applies to each
+	Inputs []task.Input  // none; one; or, for a gather, one for each index of axis 0, all read in one way
+	Gather task.GatherID // set if other tasks may hold the very same Inputs
 	Read   array.ReadOptions
 	Shared bool   // other tasks read the same inputs in the same way
 	Write  string // clean path below the job's results folder, or empty

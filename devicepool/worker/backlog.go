@@ -27,6 +27,7 @@ type job struct {
 	source  [32]byte // hash of its text
 	stopped atomic.Bool
 	started atomic.Int64 // tasks so far
+	gathers gatherChecks
 
 	// Durations, as measured here. They are 0 until a task has ended.
 	cost     atomic.Int64 // the cost of a recent task, less its share of checking

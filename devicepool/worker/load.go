@@ -1,12 +1,10 @@
 package worker
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 
 	"clbatch/devicepool/worker/memory"
-	"clbatch/internal/fileid"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
@@ -96,17 +94,15 @@ func (l *lane) findResident(t *deviceTask, from *jobs.TaskBuffer, b *memory.Buff
 	if b.MayWrite && !l.pool.CanSpare(2*b.Size) {
 		return nil, nil
 	}
-	for _, in := range from.Inputs {
-		id, err := fileid.Stat(in.Path)
-		if err := unchanged(in, id, err); err != nil {
-			return nil, err
-		}
+	key, err := t.job.checkInputs(from)
+	if err != nil {
+		return nil, err
 	}
 	var load func(*memory.Block) error
 	if from.Shared {
 		load = func(into *memory.Block) error { return l.loadResident(t, from, b.Place, into) }
 	}
-	resident, err := l.pool.Resident(keyOf(from), b.Place.Total(), load)
+	resident, err := l.pool.Resident(key, b.Place.Total(), load)
 	if resident != nil {
 		t.run.borrowed = append(t.run.borrowed, resident)
 	}
@@ -120,27 +116,6 @@ func (l *lane) loadResident(t *deviceTask, from *jobs.TaskBuffer, place memory.P
 		return err
 	}
 	return l.checker.SetResident(place, sum)
-}
-
-// keyOf names an array by the files that it comes from and how they are read.
-func keyOf(from *jobs.TaskBuffer) memory.Key {
-	h, read := from.Header, from.Read
-	text := fmt.Appendln(nil, h.Type, h.Shape, h.Pad, read.Offset, read.Slice, read.Member)
-	if read.Table.Given() {
-		text = fmt.Appendf(text, "%#v\n", read.Table)
-	}
-	if read.Cast != 0 {
-		text = fmt.Appendln(text, "cast from", read.Type)
-	}
-	for _, in := range from.Inputs {
-		if in.Produced {
-			// Its maker keyed it before publishing, which changes this alone. The planner has
-			// checked that nothing else has touched it.
-			in.ID.Ctime = 0
-		}
-		text = fmt.Appendln(text, in.Path, in.ID)
-	}
-	return sha256.Sum256(text)
 }
 
 func (l *lane) initialise(t *deviceTask, i int, b *memory.Buffer) error {

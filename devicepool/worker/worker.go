@@ -88,11 +88,13 @@ func listen(in *gob.Decoder, opens chan<- wire.Open, ready <-chan *worker) error
 			w.backlog.carryOut(o)
 		}
 	}()
+	var gathers wire.Gathers
 	for {
 		o := new(wire.Orders)
 		if err := in.Decode(o); err != nil {
 			return err
 		}
+		gathers.Unpack(o)
 		orders <- o
 	}
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,6 +33,7 @@ type agentSession struct {
 	lastWorker workerNumber
 	files      map[fileNumber]*cached
 	lastKept   fileNumber
+	gathers    map[task.GatherID]*localGather
 }
 
 // localWorker is a worker whose orders come from the coordinator.
@@ -54,7 +56,17 @@ type placement struct {
 type localTask struct {
 	*jobs.Task
 	placement *placement
-	renames   []string // each path here, followed by the coordinator's
+	renames   []renames // of its own inputs, and of each gather
+}
+
+// renames lists paths here, each followed by the coordinator's.
+type renames = []string
+
+// localGather is a shared gather with this machine's paths.
+type localGather struct {
+	parts   []task.Input
+	renames renames
+	err     error // why it cannot be read here
 }
 
 // cached is a file of the cache.
@@ -67,6 +79,7 @@ func newAgentSession(name string, link *link, folder string, ahead time.Duration
 	return &agentSession{
 		name: name, link: link, folder: folder, ahead: ahead, uplink: uplink{queue: wire.NewOutbox[[]func()]()},
 		workers: map[workerNumber]*localWorker{}, devices: map[string]*localWorker{}, files: map[fileNumber]*cached{},
+		gathers: map[task.GatherID]*localGather{},
 	}
 }
 
@@ -90,8 +103,15 @@ func (s *agentSession) unload(d *delivery) {
 	for _, number := range d.Drop {
 		s.drop(number)
 	}
+	for _, id := range d.DropGathers {
+		delete(s.gathers, id)
+	}
 	for _, piece := range d.Pieces {
 		s.store(piece)
+	}
+	for _, g := range d.Gathers {
+		renamed, err := s.placeInputs(pointersTo(g.Parts), g.Files)
+		s.gathers[g.ID] = &localGather{g.Parts, renamed, err}
 	}
 	for number, o := range d.Orders {
 		if w := s.workers[number]; w != nil {
@@ -178,22 +198,35 @@ func (s *agentSession) placeJob(w *localWorker, job wire.Job) *placement {
 }
 
 func (s *agentSession) placeTask(t *localTask, numbers []fileNumber) error {
-	for i, in := range inputsOf(t.Task) {
+	renamed, err := s.placeInputs(ownInputs(t.Task), numbers)
+	t.renames = append(t.renames, renamed)
+	for i := range t.Buffers {
+		if g := s.gathers[t.Buffers[i].Gather]; g != nil {
+			t.Buffers[i].Inputs = g.parts
+			t.renames = append(t.renames, g.renames)
+			err = cmp.Or(err, g.err)
+		}
+	}
+	return cmp.Or(err, t.placement.err)
+}
+
+func (s *agentSession) placeInputs(inputs []*task.Input, numbers []fileNumber) (renamed renames, err error) {
+	for i, in := range inputs {
 		if numbers[i] == inPlace {
 			if err := identifyShared(in); err != nil {
-				return fmt.Errorf("an input is under cluster.shared, but is not the same here: %w", err)
+				return nil, fmt.Errorf("an input is under cluster.shared, but is not the same here: %w", err)
 			}
 			continue
 		}
 		file := s.files[numbers[i]]
 		if file.err != nil {
-			return fmt.Errorf("cannot cache %s: %w", in.Path, file.err)
+			return nil, fmt.Errorf("cannot cache %s: %w", in.Path, file.err)
 		}
-		t.renames = append(t.renames, file.path, in.Path)
+		renamed = append(renamed, file.path, in.Path)
 		// As Produced, it is read without first waiting to see whether someone is still writing it.
 		*in = task.Input{Path: file.path, ID: file.id, Produced: true}
 	}
-	return t.placement.err
+	return renamed, nil
 }
 
 // identifyShared gives an input the inode and ctime that it has on this machine. Opening it, unlike

@@ -33,6 +33,9 @@ type coordinatorSession struct {
 	lastWorker workerNumber
 	cache      ledger
 	waiting    []*remoteTask // the tasks that have not been sent, oldest first
+
+	gathers       map[task.GatherID]*holding // the gathers that a new task may share
+	unusedGathers []task.GatherID            // the aliases that the agent has yet to be told to drop
 }
 
 // remoteWorker is a worker on another machine.
@@ -51,10 +54,8 @@ type remoteTask struct {
 	worker *remoteWorker
 	job    *wire.Job
 
-	admitted bool     // the cache has room for its files
-	files    []*entry // its inputs, in the order of inputsOf; nil for one in a shared folder
-	arrived  int      // how many of files are known to be whole
-	carried  int64    // bytes that travelled for it alone
+	holdings []*holding // as from holdingsFor; nil until the cache has room for them
+	carried  int64      // bytes that travelled for it alone
 	sent     bool
 	outputs  arrivals
 }
@@ -64,7 +65,7 @@ func newCoordinatorSession(h hello, l *link, shared []string, listener devicepoo
 		name: h.Name, link: l, shared: shared, listener: listener, log: log,
 		gone: make(chan struct{}), wake: make(chan struct{}, 1),
 		ordered: map[*remoteWorker]*orders{}, workers: map[workerNumber]*remoteWorker{},
-		cache: ledger{limit: h.Cache, entries: map[version]*entry{}},
+		cache: ledger{limit: h.Cache, entries: map[version]*entry{}}, gathers: map[task.GatherID]*holding{},
 	}
 }
 
@@ -112,10 +113,8 @@ func (s *coordinatorSession) nudge() {
 // conclude forgets a task, and lets go of its inputs.
 func (s *coordinatorSession) conclude(rt *remoteTask) {
 	delete(rt.worker.tasks, rt.ID())
-	for _, file := range rt.files {
-		if file != nil {
-			s.cache.release(file)
-		}
+	for _, h := range rt.holdings {
+		s.release(h)
 	}
 }
 

@@ -50,6 +50,41 @@ func TestPipelineAndGather(t *testing.T) {
 	})
 }
 
+func TestTasksShareAGather(t *testing.T) {
+	const tasks = 200
+	const jobs = `
+[[job]]
+name = "part"
+code = "kernel void k(global int *out, int i, int gain) { *out = i * gain; }"
+vars.gain = 1
+each.i = { range = [0, 200] }
+buffers.out = { type = "i32", shape = [1], write = "{i}.npy" }
+step = [{ kernel = "k", global = 1 }]
+
+[[job]]
+name = "sum"
+code = "kernel void k(global const int *all, global const int *one, global int *out) { *out = all[7] + *one; }"
+buffers = { all = { from = "part.out", gather = true }, one = { from = "part.out" }, out = { like = "one", write = "{i}.npy" } }
+step = [{ kernel = "k", global = 1 }]
+`
+	for name, shared := range map[string]string{"travelling": `[]`, "in place": `["."]`} {
+		t.Run(name, func(t *testing.T) {
+			r := anyDeviceRig(t)
+			config := "cluster.shared = " + shared + jobs
+			run := r.coordinate(config)
+			tap := r.newTap(nil)
+			r.agent("one", "--url", tap.url)
+			r.endsOnce(run, 2*tasks)
+			kit.Holds(r.Project, "results/sum/5.npy", int32(12))
+			if names := tasks * tasks * len(r.Path("results/part/0.npy")); int(tap.count()) > names/2 {
+				t.Errorf("%d bytes travelled, as if each task had named all the parts", tap.count())
+			}
+			r.coordinate(strings.Replace(config, "gain = 1", "gain = 2", 1)).Wait().Ends(kit.Counts{Done: 2 * tasks})
+			kit.Holds(r.Project, "results/sum/199.npy", int32(412))
+		})
+	}
+}
+
 func TestStepsThatUseFiles(t *testing.T) {
 	onBothServers(t, anyDeviceRig, func(t *testing.T, r *rig) {
 		r.Write("lib/step.h", "#define STEP 7\n")

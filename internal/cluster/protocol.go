@@ -40,9 +40,11 @@ type welcome struct {
 
 // delivery goes to an agent, and is carried out in the order of the fields.
 type delivery struct {
-	Drop   []fileNumber
-	Pieces []inputPiece
-	Orders map[workerNumber]*orders
+	Drop        []fileNumber
+	DropGathers []task.GatherID
+	Pieces      []inputPiece
+	Gathers     []gatherParts
+	Orders      map[workerNumber]*orders
 }
 
 // fileNumber names a file in an agent's cache. The coordinator counts the inputs that it sends
@@ -62,9 +64,16 @@ type inputPiece struct {
 	Last      bool
 }
 
+// gatherParts are the inputs that tasks with this Gather come without.
+type gatherParts struct {
+	ID    task.GatherID
+	Parts []task.Input
+	Files []fileNumber // for each of Parts
+}
+
 type orders struct {
 	wire.Orders                // a job has no Staging unless its results folder is shared
-	Files       [][]fileNumber // for each of Tasks, in the order of inputsOf
+	Files       [][]fileNumber // for each of Tasks, in the order of ownInputs
 	Kill        bool
 }
 
@@ -105,17 +114,25 @@ type lost struct {
 	Task  *task.ID
 }
 
-// inputsOf lists the files that a task reads.
-func inputsOf(t *jobs.Task) (inputs []*task.Input) {
+// ownInputs lists the files that a task reads, other than the parts of shared gathers.
+func ownInputs(t *jobs.Task) (inputs []*task.Input) {
 	for _, b := range t.Buffers {
-		for i := range b.Inputs {
-			inputs = append(inputs, &b.Inputs[i])
+		if b.Gather == 0 {
+			inputs = append(inputs, pointersTo(b.Inputs)...)
 		}
 		if b.Expect != nil {
 			inputs = append(inputs, b.Expect)
 		}
 	}
 	return inputs
+}
+
+func pointersTo(inputs []task.Input) []*task.Input {
+	pointers := make([]*task.Input, len(inputs))
+	for i := range inputs {
+		pointers[i] = &inputs[i]
+	}
+	return pointers
 }
 
 // isWanted reports whether a next job takes the task's output of that name.

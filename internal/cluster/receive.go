@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"clbatch/devicepool/wire"
-	"clbatch/internal/fileid"
 	"clbatch/internal/task"
 	"clbatch/scheduler"
 )
@@ -167,17 +166,20 @@ func (s *coordinatorSession) acceptEnd(w *remoteWorker, end *wire.Result, report
 			result = rt.resultOf(wire.Failed, fmt.Errorf("cannot take the outputs from agent %s: %w", s.name, err))
 		}
 	}
-	if err := rt.checkSharedInputs(); err != nil && result.Verdict != wire.Returned {
-		result = rt.resultOf(verdictOn(err), err)
+	for _, h := range rt.holdings {
+		if err := h.checkSharedFolders(); err != nil && result.Verdict != wire.Returned {
+			result = rt.resultOf(verdictOn(err), err)
+			s.stopSharing(h)
+		}
 	}
 	if result.Verdict == wire.Staged {
 		result.Outputs = rt.outputs.list
 	} else {
 		rt.outputs.discard()
 	}
-	for _, file := range rt.files {
-		if file != nil && (result.Verdict == wire.Changed || result.Verdict == wire.Refused) { // the agent's copy may be the cause
-			s.cache.distrust(file)
+	for _, h := range rt.holdings {
+		if result.Verdict == wire.Changed || result.Verdict == wire.Refused { // the agent's copy may be the cause
+			s.distrust(h)
 		}
 	}
 	s.conclude(rt)
@@ -186,18 +188,6 @@ func (s *coordinatorSession) acceptEnd(w *remoteWorker, end *wire.Result, report
 		result.Cost = min(end.Cost, maxCost) + s.link.timeFor(rt.carried)
 	}
 	report.Results = append(report.Results, result)
-	return nil
-}
-
-// checkSharedInputs does what the agent cannot: an inode and a ctime hold on one machine only.
-func (rt *remoteTask) checkSharedInputs() error {
-	for i, in := range inputsOf(rt.Task.Task) {
-		if rt.files[i] == nil {
-			if err := (version{in.Path, in.ID}).verify(fileid.Stat(in.Path)); err != nil {
-				return err
-			}
-		}
-	}
 	return nil
 }
 

@@ -8,12 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
-	"clbatch/internal/task"
-	"clbatch/jobs"
 )
 
 // keepIdle is how long a cache outlasts the last task.
@@ -36,7 +32,7 @@ func (s *coordinatorSession) sendLoop() {
 			}
 		}
 		s.addReadyTasks(d, spans, errs)
-		if len(d.Drop)+len(spans)+len(d.Orders) > 0 {
+		if len(d.Drop)+len(d.DropGathers)+len(spans)+len(d.Orders) > 0 {
 			if s.link.send(d) != nil {
 				return
 			}
@@ -71,11 +67,12 @@ func (s *coordinatorSession) plan(d *delivery) []span {
 		}
 	}
 	for _, rt := range s.waiting {
-		if !rt.admitted && !rt.isOver() && !s.admit(rt) {
+		if rt.holdings == nil && !rt.isOver() && !s.admit(rt) {
 			break
 		}
 	}
 	d.Drop, s.cache.drops = s.cache.drops, nil
+	d.DropGathers, s.unusedGathers = s.unusedGathers, nil
 	return s.cache.nextSpans()
 }
 
@@ -114,41 +111,6 @@ func (s *coordinatorSession) take(w *remoteWorker, o, onward *orders) {
 	onward.Stop, onward.Forget, onward.Kill = o.Stop, o.Forget, o.Kill
 }
 
-// admit finds room in the cache for a task's files. It reports false if the task has to wait for that.
-func (s *coordinatorSession) admit(rt *remoteTask) bool {
-	inputs := inputsOf(rt.Task.Task)
-	travelling := slices.DeleteFunc(slices.Clone(inputs), func(in *task.Input) bool { return s.isShared(in.Path) })
-	all, more := s.cache.measure(travelling)
-	if all > s.cache.limit {
-		s.turnBack(rt, wire.Refused, fmt.Errorf("its inputs take %s, and the cache of agent %s holds %s; raise its --cache, or use cluster.shared",
-			humanize.IBytes(uint64(all)), s.name, humanize.IBytes(uint64(max(s.cache.limit, 0)))))
-		return true
-	}
-	if s.cache.inUse+more > s.cache.limit {
-		return false
-	}
-	rt.admitted, rt.files = true, make([]*entry, len(inputs))
-	for i, in := range inputs {
-		if s.isShared(in.Path) {
-			continue
-		}
-		var isNew bool
-		rt.files[i], isNew = s.cache.hold(in)
-		if isNew && !isReadByOthers(rt.Task.Task, in) {
-			rt.carried += in.ID.Size
-		}
-	}
-	s.cache.trim()
-	return true
-}
-
-// isReadByOthers is true of an input whose journey says nothing of what the next task will cost.
-func isReadByOthers(t *jobs.Task, in *task.Input) bool {
-	return slices.ContainsFunc(t.Buffers, func(b jobs.TaskBuffer) bool {
-		return b.Shared && len(b.Inputs) == 1 && b.Inputs[0].Path == in.Path
-	})
-}
-
 // read reads a span, and sees that the file is still the planned one afterwards.
 func (s span) read() (inputPiece, error) {
 	piece := inputPiece{File: s.number, Extension: filepath.Ext(s.path), Last: s.offset+s.length == s.id.Size}
@@ -185,31 +147,47 @@ func (s *coordinatorSession) addReadyTasks(d *delivery, spans []span, errs []err
 		part.whole = part.err == nil && part.sent == part.id.Size
 	}
 	s.waiting = slices.DeleteFunc(s.waiting, func(rt *remoteTask) bool {
-		if rt.isOver() || !rt.admitted {
+		if rt.isOver() || rt.holdings == nil {
 			return rt.isOver()
 		}
-		for ; rt.arrived < len(rt.files); rt.arrived++ {
-			switch file := rt.files[rt.arrived]; {
-			case file == nil || file.whole:
-			case file.err == nil:
-				return false
-			default:
-				s.turnBack(rt, verdictOn(file.err), file.err)
-				return true
+		for _, h := range rt.holdings {
+			arrived, err := h.hasArrived()
+			if err != nil {
+				s.stopSharing(h)
+				s.turnBack(rt, verdictOn(err), err)
+			}
+			if !arrived {
+				return err != nil
 			}
 		}
-		numbers := make([]fileNumber, len(rt.files))
-		for i, file := range rt.files {
-			if file != nil {
-				numbers[i] = file.number
-			}
-		}
-		o := ordersFor(d.Orders, rt.worker.number)
-		o.Tasks = append(o.Tasks, rt.Task)
-		o.Files = append(o.Files, numbers)
-		rt.sent = true
+		rt.addTo(d)
 		return true
 	})
+}
+
+// addTo puts the task in a delivery, after those of its gathers that the agent does not know.
+func (rt *remoteTask) addTo(d *delivery) {
+	order, gathers := rt.Task, rt.holdings[1:]
+	if len(gathers) > 0 {
+		order.Task = order.Task.Clone()
+	}
+	for i := range order.Task.Buffers {
+		b := &order.Task.Buffers[i]
+		if b.Gather == 0 {
+			continue
+		}
+		h := gathers[0]
+		gathers = gathers[1:]
+		if !h.sent {
+			d.Gathers = append(d.Gathers, gatherParts{h.alias, b.Inputs, h.numbers()})
+			h.sent = true
+		}
+		b.Gather, b.Inputs = h.alias, nil
+	}
+	o := ordersFor(d.Orders, rt.worker.number)
+	o.Tasks = append(o.Tasks, order)
+	o.Files = append(o.Files, rt.holdings[0].numbers())
+	rt.sent = true
 }
 
 func verdictOn(err error) wire.Verdict {

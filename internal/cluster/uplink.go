@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -227,8 +228,8 @@ func (s *agentSession) sendFile(w *localWorker, t *localTask, output task.Output
 // translate gives a result the coordinator's paths and clock.
 func (s *agentSession) translate(t *localTask, result wire.Result) wire.Result {
 	result.Outputs = nil
-	if result.Error != "" {
-		result.Error = strings.NewReplacer(t.renames...).Replace(result.Error)
+	if strings.Contains(result.Error, s.folder) {
+		result.Error = strings.NewReplacer(slices.Concat(t.renames...)...).Replace(result.Error)
 	}
 	for i, span := range result.Phases {
 		if span.Start != 0 {

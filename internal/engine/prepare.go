@@ -87,6 +87,9 @@ func (e *Engine) resolve(j *job, checked prepared) prepared {
 		return prepared{index: index, err: err}
 	}
 	for _, b := range t.Buffers {
+		if b.Gather != 0 {
+			continue // other tasks share its Inputs
+		}
 		for i, in := range b.Inputs {
 			b.Inputs[i].Produced = in.Produced && e.published.has(in.Path, in.ID)
 		}

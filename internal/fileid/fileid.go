@@ -42,6 +42,10 @@ func identify(path string, st *unix.Stat_t, err error) (ID, error) {
 	return ID{Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Inode: st.Ino}, nil
 }
 
+// NextLook says until when a look at many files, which began at that time and has just ended, is
+// taken to hold. Looking again only then costs a twentieth of the time, however many tasks ask.
+func NextLook(began time.Time) time.Time { return began.Add(20 * time.Since(began)) }
+
 // Outwait waits until a further change to the file would give it a new timestamp. File
 // systems' clocks move in ticks, so two changes in quick succession can look like one.
 func (id ID) Outwait() {

@@ -25,6 +25,10 @@ type Input struct {
 	Produced bool // the file is an output of another job, named by from
 }
 
+// GatherID names one version of the parts of a gather that many tasks may share. Those tasks hold
+// one slice of inputs, which nothing may change. It is 0 for inputs that are a task's own.
+type GatherID uint64
+
 // Output is a file that is written, but not yet synced or published.
 type Output struct {
 	Staged string // absolute path in the job's staging folder

@@ -46,7 +46,7 @@ func (s *Sweep) linkSlices(index map[string]int) {
 		_ = s.eachTask(0, s.Len, func(task int, scope *jobs.Scope) error {
 			bounds, err := sliceBounds(scope, spec)
 			if err != nil {
-				bounds = nil // it may need a shape, and then take any part
+				planned.lateSlice, bounds = true, nil // it may need a shape, and then take any part
 			}
 			first, count, _ := planned.upstream.pick(bounds) // a task that takes none fails, and says why
 			link.Parent[task], link.Count[task] = int32(first), int32(count)
@@ -64,8 +64,19 @@ func (r *resolver) findProduced(b int) error {
 	if err != nil {
 		return err
 	}
+	buffer := &r.task.Buffers[b]
+	if count < leastSharedParts || r.Len == 1 {
+		buffer.Inputs, err = r.identifyParents(b, first, count)
+		return err
+	}
+	g := r.buffers[b].gathers.of(first, count, r.preview).look(r, b, first, count)
+	buffer.Inputs, buffer.Gather = g.parts, g.id
+	return g.err
+}
+
+func (r *resolver) identifyParents(b, first, count int) ([]task.Input, error) {
 	up := r.buffers[b].upstream
-	inputs, err := inParallel(count, func(from, to int) (inputs []task.Input, err error) {
+	return inParallel(count, func(from, to int) (inputs []task.Input, err error) {
 		for parent := first + from; parent < first+to; parent++ {
 			input := task.Input{Produced: true}
 			name, err := r.upstreamName(b, parent)
@@ -82,42 +93,57 @@ func (r *resolver) findProduced(b int) error {
 		}
 		return inputs, nil
 	})
-	if err == nil {
-		r.task.Buffers[b].Inputs = inputs
-	}
-	return err
 }
 
-func (r *resolver) producedHeader(b int) (array.Header, error) {
-	buffer, gather := &r.task.Buffers[b], r.Job.Buffers[b].Gather
-	first, count, err := r.parents(b)
+func (r *resolver) producedHeader(b int) (h array.Header, err error) {
+	buffer := &r.task.Buffers[b]
+	first, _, err := r.parents(b)
 	if err != nil {
-		return array.Header{}, err
-	}
-	given := buffer.Read
-	if gather {
-		given.Slice = nil // it chose the parts
-	}
-	h, options, err := r.part(b, first, buffer.Inputs[0], given)
-	buffer.Read = options
-	if err != nil || !gather {
 		return h, err
 	}
-	_, err = inParallel(count-1, func(from, to int) ([]struct{}, error) {
+	if !r.Job.Buffers[b].Gather {
+		h, buffer.Read, err = r.part(b, first, buffer.Inputs[0], buffer.Read)
+		return h, err
+	}
+	buffer.Read.Slice = nil // it chose the parts
+	describe := func() stack { return r.describeParts(b, first) }
+	var described stack
+	if g := r.sharedGather(b); g != nil {
+		described = g.describe(buffer.Read, describe)
+	} else {
+		described = describe()
+	}
+	buffer.Read = described.read
+	return described.header, described.err
+}
+
+// stack is what the headers of a gather's parts tell.
+type stack struct {
+	header array.Header      // of all the parts together
+	read   array.ReadOptions // for each part
+	err    error
+}
+
+func (r *resolver) describeParts(b, first int) stack {
+	parts, given := r.task.Buffers[b].Inputs, r.task.Buffers[b].Read
+	h, options, err := r.part(b, first, parts[0], given)
+	if err != nil {
+		return stack{err: err}
+	}
+	_, err = inParallel(len(parts)-1, func(from, to int) ([]struct{}, error) {
 		for i := from + 1; i <= to; i++ {
-			other, otherOptions, err := r.part(b, first+i, buffer.Inputs[i], given)
+			other, otherOptions, err := r.part(b, first+i, parts[i], given)
 			if err != nil {
 				return nil, err
 			}
 			if !alike(h, other) || otherOptions.Type != options.Type {
-				return nil, fmt.Errorf("gather needs one type and shape, but %s is %s and %s is %s",
-					buffer.Inputs[0].Path, h, buffer.Inputs[i].Path, other)
+				return nil, fmt.Errorf("gather needs one type and shape, but %s is %s and %s is %s", parts[0].Path, h, parts[i].Path, other)
 			}
 		}
 		return nil, nil
 	})
-	h.Shape = slices.Concat([]int64{int64(count)}, h.Shape)
-	return h, err
+	h.Shape = slices.Concat([]int64{int64(len(parts))}, h.Shape)
+	return stack{h, options, err}
 }
 
 // part reads the header of one upstream task's output, and says how that file is to be read.

@@ -71,6 +71,9 @@ func (s *Sweep) planReads() {
 		b, planned := &j.Buffers[i], &s.buffers[i]
 		planned.manner = fmt.Sprint(b.FromJob, ".", b.FromBuffer, b.Gather, b.Cast, b.Pad, b.Slice, b.Offset, b.Member, b.Table)
 		uses := b.ReadUses()
+		if b.Gather && !planned.lateSlice {
+			uses = nil // its parts say it all
+		}
 		planned.latePath = j.NeedsShapes(b.Read.Uses())
 		planned.lateExpect = j.NeedsShapes(b.Expect.Uses())
 		if planned.latePath {
@@ -98,6 +101,9 @@ func (s *Sweep) readHash(task, buffer int, path string) uint64 {
 		h.WriteString(path)
 	case b.upstream != nil && !s.Job.Buffers[buffer].Gather:
 		maphash.WriteComparable(&h, s.From[b.link].Parent[task])
+	case b.upstream != nil && s.Job.Buffers[buffer].Slice != nil:
+		link := &s.From[b.link]
+		maphash.WriteComparable(&h, [2]int32{link.Parent[task], link.Count[task]})
 	}
 	for _, i := range b.variesBy {
 		c := s.columns[i]

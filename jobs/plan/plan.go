@@ -180,6 +180,7 @@ func (s *Sweep) connect(buffer, sweep int) error {
 	}
 	planned.upstream, planned.source = up, source
 	if b.Gather {
+		planned.gathers = &gatherCache{limit: 4 * up.Len}
 		if b.Slice == nil {
 			s.After = append(s.After, sweep)
 		}

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -184,4 +185,34 @@ func TestADeepChainOfRawFiles(t *testing.T) {
 		p.Must(err)
 		p.Same(previewed.Buffers[3].Header, "f32[2]")
 	}
+}
+
+func TestTasksShareAGathersPartsUntilOneIsReplaced(t *testing.T) {
+	p := jobtest.NewProject(t)
+	for i := range 40 {
+		p.Npy(fmt.Sprintf("results/up/%d.npy", i), 2, 3)
+	}
+	up := jobtest.Job("up", "each.i.range = [0, 40]", jobtest.Writes("{i}.npy"))
+	s := p.Last(up + jobtest.Job("a", "buffers.one.from = 'up.out'", "buffers.whole = { from = 'up.out', gather = true }",
+		"buffers.half = { from = 'up.out', gather = true, slice = ['i - i % 20', 'i - i % 20 + 20'] }"))
+	const half, whole = 0, 2
+	first, second, last := p.Task(s, 0).Buffers, p.Task(s, 1).Buffers, p.Task(s, 39).Buffers
+	p.Same([]any{last[half].Header, last[half].Shared, last[half].Inputs[0].Path}, []any{"f32[20, 2, 3]", true, p.Path("results/up/20.npy")})
+	p.Same([]any{last[whole].Header, last[whole].Shared}, "[f32[40, 2, 3] true]")
+	p.Same([]bool{&first[whole].Inputs[0] == &last[whole].Inputs[0], &first[half].Inputs[0] == &second[half].Inputs[0]}, "[true true]")
+	p.Same([]bool{first[whole].Gather == last[whole].Gather, first[half].Gather == last[half].Gather}, "[true false]")
+
+	_, before, err := s.Identify(0)
+	p.Must(err)
+	p.Npy("results/up/30.npy", 7)
+	changed, after, err := s.Identify(0)
+	p.Must(err)
+	p.Same([]bool{after == before, changed.Buffers[whole].Gather == first[whole].Gather, changed.Buffers[half].Gather == first[half].Gather}, "[false false true]")
+	p.Refused(s.Resolve(changed), "30.npy", "f32[7]")
+
+	p.Must(os.Remove(p.Path("results/up/30.npy")))
+	_, _, err = s.Identify(0)
+	p.Refused(err, "up[i=30]")
+	p.Npy("results/up/30.npy", 2, 3)
+	p.Same(p.Task(s, 0).Buffers[whole].Header, "f32[40, 2, 3]")
 }

@@ -42,7 +42,10 @@ type plannedBuffer struct {
 	upstream *Sweep // for from
 	source   int    // the buffer there
 	link     int    // index in From, unless the buffer is a gather with no slice
-	wanted   bool
+	wanted   bool   // a later job takes the written file, task by task
+
+	gathers   *gatherCache // nil unless the buffer is a gather
+	lateSlice bool         // the slice of the gather is not known beforehand
 
 	holders    []int // the buffers that the name may hold after the last step
 	lateWrite  bool  // the name that it is saved under needs a shape

@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"clbatch/internal/fileid"
+	"clbatch/internal/task"
+	"clbatch/storage/array"
+)
+
+// leastSharedParts is the size from which tasks share a gather's parts. Fewer are cheaper to find for each.
+const leastSharedParts = 16
+
+// gatherCache holds the recent gathers of one buffer, so that N tasks with the same N parts do not cost N squared.
+type gatherCache struct {
+	mu     sync.Mutex
+	ranges map[partRange]*watchedParts
+	parts  int // in all of ranges
+	limit  int // on parts
+}
+
+type partRange struct {
+	first, count int
+	preview      bool
+}
+
+// watchedParts is a range of parts, and when to look at their files again.
+type watchedParts struct {
+	mu      sync.Mutex
+	latest  *gather
+	expires time.Time
+	given   map[int]bool // the tasks that have been given these versions of the parts
+}
+
+// gather is one version of some parts.
+type gather struct {
+	id    task.GatherID
+	parts []task.Input
+	err   error // why the parts could not be found
+
+	stacks sync.Map // from read options, as text, to a function that gives the stack
+}
+
+func (c *gatherCache) of(first, count int, preview bool) *watchedParts {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := partRange{first, count, preview}
+	if c.ranges[key] == nil {
+		if c.ranges == nil || c.parts+count > c.limit {
+			c.ranges, c.parts = map[partRange]*watchedParts{}, 0
+		}
+		c.ranges[key] = new(watchedParts)
+		c.parts += count
+	}
+	return c.ranges[key]
+}
+
+// look gives the parts for r's task. A task that comes back has failed or met a changed file, and so
+// gets a new look at once.
+func (w *watchedParts) look(r *resolver, b, first, count int) *gather {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	isBack := !r.isAncestor && w.given[r.task.Index]
+	if began := time.Now(); isBack || !began.Before(w.expires) {
+		now := newGather(r.identifyParents(b, first, count))
+		same := w.latest != nil && now.err == nil && slices.Equal(now.parts, w.latest.parts)
+		if same {
+			now.id, now.parts = w.latest.id, w.latest.parts
+		}
+		if isBack || !same {
+			w.latest, w.given = now, map[int]bool{}
+		}
+		w.expires = fileid.NextLook(began)
+	}
+	if !r.isAncestor {
+		w.given[r.task.Index] = true
+	}
+	return w.latest
+}
+
+func newGather(parts []task.Input, err error) *gather {
+	if err != nil {
+		return &gather{err: err}
+	}
+	for i := range parts {
+		parts[i].Produced = false // nothing checks shared parts against what was published
+	}
+	// At random, since an agent's workers outlive a run.
+	return &gather{id: task.GatherID(rand.Uint64() | 1), parts: parts}
+}
+
+// sharedGather returns the gather that a buffer holds, or nil if that is not shared or is no longer the latest.
+func (r *resolver) sharedGather(b int) *gather {
+	id := r.task.Buffers[b].Gather
+	if id == 0 {
+		return nil
+	}
+	first, count, _ := r.parents(b) // it has succeeded before
+	w := r.buffers[b].gathers.of(first, count, r.preview)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.latest == nil || w.latest.id != id {
+		return nil
+	}
+	return w.latest
+}
+
+// describe calls find once for each way in which the parts are read.
+func (g *gather) describe(o array.ReadOptions, find func() stack) stack {
+	first, _ := g.stacks.LoadOrStore(fmt.Sprint(o), sync.OnceValue(find))
+	return first.(func() stack)()
+}
