@@ -2,8 +2,9 @@ package jobs
 
 // The limits on job files, besides those of packages strict, expr and source. docs/job-files.md lists them all.
 const (
-	MaxTasks = 10_000_000 // in one job
-	MaxAxes  = 64         // own and inherited
+	MaxTasks   = 10_000_000 // in one job
+	MaxAxes    = 64         // own and inherited
+	MaxOutputs = 1_000_000  // files of one task
 
 	maxJobs       = 1000 // in one file
 	maxNameLength = 100

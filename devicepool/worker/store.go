@@ -24,7 +24,6 @@ import (
 )
 
 const (
-	maxOutputs        = 1_000_000
 	snapshotsInFlight = 4
 )
 
@@ -44,8 +43,8 @@ func (o *outputs) add(folder, name string) (string, error) {
 	if o.names[name] || o.names == nil && slices.ContainsFunc(o.list, func(other task.Output) bool { return other.Name == name }) {
 		return "", writtenTwice(name)
 	}
-	if len(o.list) == maxOutputs {
-		return "", fmt.Errorf("a task may write at most %d files; give the snapshot an if", maxOutputs)
+	if len(o.list) == jobs.MaxOutputs {
+		return "", fmt.Errorf("a task may write at most %d files; give the snapshot an if", jobs.MaxOutputs)
 	}
 	if o.names != nil {
 		o.names[name] = true

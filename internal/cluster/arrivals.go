@@ -12,8 +12,6 @@ import (
 	"clbatch/jobs"
 )
 
-const maxOutputs = 1_000_000 // of one task, as in a worker
-
 // arrivals are the outputs of one task that have reached the coordinator's staging folder, under
 // names of its own choice.
 type arrivals struct {
@@ -74,7 +72,7 @@ func (a *arrivals) begin(rt *remoteTask, name, staged string) error {
 	if !a.mayWrite(name) {
 		return fmt.Errorf("%.300q is no output of this task", name)
 	}
-	if a.names[name] || len(a.list) == maxOutputs {
+	if a.names[name] || len(a.list) == jobs.MaxOutputs {
 		return fmt.Errorf("it sent %.300q twice, or too many files", name)
 	}
 	a.list = append(a.list, task.Output{Staged: filepath.Join(rt.job.Staging, staged), Name: name})

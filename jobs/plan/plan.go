@@ -164,6 +164,9 @@ func (s *Sweep) expand(index map[string]int, o Options) error {
 	}
 	s.linkSlices(index)
 	s.planOutputs()
+	if err := s.checkSnapshotCounts(); err != nil {
+		return err
+	}
 	s.planReads()
 	return s.digests()
 }
