@@ -32,6 +32,7 @@ type Job struct {
 	skipsUnmatched bool
 	files          *Files
 	axes           []*Axis     // each, in the order written
+	eachUses       []expr.Use  // the names in the ranges and globs of each
 	references     []reference // names that can be checked only when inherited each values are known
 }
 

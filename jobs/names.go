@@ -14,6 +14,8 @@ import (
 
 // context is where an expression stands, which decides what it may use.
 type context struct {
+	inVars     bool
+	inEach     bool
 	inStep     bool
 	isArgument bool
 	loops      []string // the indices of the loops around it; "" for a while

@@ -3,8 +3,10 @@ package jobs
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
 
@@ -17,7 +19,7 @@ func OutputPath(name string) (string, error) {
 	switch {
 	case !filepath.IsLocal(clean):
 		return "", fmt.Errorf("%q is outside the job's results folder; give a relative name without \"..\"", name)
-	case first == "manifest.jsonl" || first == ".staging":
+	case slices.Contains(task.ReservedNames, first):
 		return "", fmt.Errorf("%q: clbatch itself uses the name %s; choose another", name, first)
 	case strings.ContainsAny(name, "\x00"):
 		return "", fmt.Errorf("%q holds a zero byte", name)

@@ -171,7 +171,9 @@ func (p *parser) parseJob(t *strict.Table, o Options) {
 			t.Failf("devices", "%q is not a valid glob", pattern)
 		}
 	}
+	p.at = context{inVars: true}
 	p.parseVars(t.Table("vars"), o.Set)
+	p.at = context{}
 	p.parseBuffers(t)
 	if t.Err() != nil {
 		return
@@ -181,7 +183,9 @@ func (p *parser) parseJob(t *strict.Table, o Options) {
 	if t.Err() != nil {
 		return
 	}
+	p.at = context{inEach: true}
 	p.parseEach(t.Table("each"))
+	p.at = context{}
 	p.parseDefines(t.Table("defines"))
 	folders := p.parseOptions(t)
 	p.at.inStep = true
@@ -324,6 +328,9 @@ func (p *parser) fixedPath(t *strict.Table, key, text string) string {
 }
 
 func (p *parser) checkFixed(t *strict.Table, key string, uses []expr.Use) {
+	if p.at.inEach {
+		p.job.eachUses = append(p.job.eachUses, uses...)
+	}
 	if name := p.job.FirstUnfixed(uses); name != "" {
 		t.Failf(key, "only vars that are the same for every task can be used here, and %q is not one%s",
 			name, cmp.Or(p.job.quotingHint(name), Nearest(name, p.job.varNames())))

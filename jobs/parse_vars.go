@@ -34,7 +34,7 @@ func (p *parser) override(t *strict.Table, name, text string) *expr.Expr {
 	if err != nil {
 		t.Failf(name, "%w%s", err, hint)
 	}
-	p.job.references = append(p.job.references, reference{place: t.Place(name), uses: e.Uses(), hint: hint})
+	p.job.references = append(p.job.references, reference{context: p.at, place: t.Place(name), uses: e.Uses(), hint: hint})
 	return e
 }
 

@@ -57,8 +57,10 @@ func BenchmarkAllCurrent(b *testing.B) {
 	before := heapInUse()
 	b.ResetTimer()
 	p.start(FolderOptions{})
-	for _, r := range results {
-		if ask(p.folder, r.Task, r.Key, r.Each) != Current {
+	for i, r := range results {
+		q := Query{Task: r.Task, Index: i, Key: r.Key, Each: r.Each}
+		p.folder.Check(&q)
+		if q.Reason != Current {
 			b.Fatal(r.Task, " is not current")
 		}
 	}
@@ -81,15 +83,16 @@ func BenchmarkOneTaskFolders(b *testing.B) {
 	p.open()
 	var closed sync.WaitGroup
 	for i := range b.N {
-		f, err := p.store.Folder(p.path(fmt.Sprint(i)), FolderOptions{})
+		f, err := p.store.Folder(p.path(fmt.Sprint(i)), firstForm)
 		p.must(err)
+		f.Check(&Query{Task: "task"})
 		out := task.Output{Staged: f.Staging() + "/0", Name: "out.npy"}
 		p.must(os.WriteFile(out.Staged, []byte("data"), 0o666))
 		closed.Add(1)
 		p.store.Publish([]Result{{Folder: f, Task: "task", Outputs: []task.Output{out}}}, func(_ []Result, errs []error) {
 			go func() {
 				defer closed.Done()
-				if err := f.Close(true); err != nil || errs != nil {
+				if err := f.Close(); err != nil || errs != nil {
 					b.Error(err, errs)
 				}
 			}()

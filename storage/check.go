@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"slices"
-
 	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
@@ -10,98 +8,148 @@ import (
 // Query asks whether one task has to run. Check fills in Reason.
 type Query struct {
 	Task   string
+	Index  int // the task's number in the sweep, which its result takes over
 	Key    task.Key
 	Each   []byte // a JSON object, for the manifest
 	Reason Reason
+	// FormerKey gives the key that earlier releases gave the task. It is asked only if Key is not found.
+	FormerKey func() task.Key
 	// ReadsAsIn is asked, once, about a result from an earlier array.Revision.
 	ReadsAsIn func(revision int) bool
 
-	place uint32
-	was   entry
-	from  origin
-	rec   record
-	line  []byte
+	held            // the task's best record
+	others []stored // the task's other records
+	former task.Key // zero until FormerKey has been asked
+	line   []byte
 }
 
-// Check answers queries, and lists the tasks that need not run in the manifest. It takes several,
-// since many cores that ask one by one only queue for the lock.
+// Check answers queries, and lists the tasks that need not run in the manifest. Their files come back
+// from .old if they had moved. It takes several, since many cores that ask one by one only queue for
+// the lock. A task may be asked about any number of times.
 func (f *Folder) Check(queries ...*Query) {
-	f.mu.Lock()
-	for _, q := range queries {
-		var ok bool
-		if q.place, ok = f.tasks.find(q.Task); ok {
-			q.was = f.tasks.entries[q.place]
-		}
-		if q.was.packed != "" {
-			q.from = f.tasks.origins[q.was.origin]
-		}
+	f.tidying.RLock()
+	defer f.tidying.RUnlock()
+	origins, open := f.lookUp(queries)
+	if !open {
+		return
 	}
-	f.mu.Unlock()
 
 	// The slow parts need no lock.
+	var away []*held
 	for _, q := range queries {
-		q.rec = unpack(q.was.packed)
-		q.Reason = f.judge(q)
-		if q.Reason == Current && q.was.line == 0 {
-			q.line = appendLine(make([]byte, 0, 512), q.Task, q.Each, q.from, &q.rec)
+		f.judge(q)
+		if q.Reason == Current && q.rec.isAway() {
+			away = append(away, &q.held)
+		}
+	}
+	_ = f.bringBack(away) // a task whose files are not back runs again
+	for _, q := range queries {
+		if q.Reason == Current && q.rec.isAway() {
+			q.Reason = OutputChanged
+		}
+		if q.Reason == Current {
+			q.line = f.appendLine(make([]byte, 0, 512), q.Index, q.Task, q.Each, origins[q.was.origin], &q.rec)
 		}
 	}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed {
-		return
-	}
-	var revised []uint32
+	var dated []*held
 	for _, q := range queries {
 		f.settle(q)
-		if q.Reason == Current && q.was.revision < array.Revision {
-			f.tasks.entries[q.place].revision = array.Revision
-			revised = append(revised, q.was.row)
+		if q.Reason == Current && (q.was.revision < array.Revision || q.rec.key != q.Key || q.rec.form != f.formID) {
+			q.was.revision = array.Revision
+			q.rec.key, q.rec.form = q.Key, f.formID
+			dated = append(dated, &q.held)
 		}
 	}
-	f.store.journal.reviseResults(f.ref.id, revised)
+	f.rewrite(dated)
 }
 
-// settle brings the manifest into line with an answer. The caller holds f.mu.
-func (f *Folder) settle(q *Query) {
-	if q.Reason == Current && f.tasks.entries[q.place].line == 0 {
-		if q.line == nil || f.tasks.entries[q.place].packed != q.was.packed { // forgotten or replaced meanwhile
-			q.Reason = OutputChanged
-		} else if _, free := f.tasks.claim(q.place, q.rec.outputs); free {
-			f.list(q.place, q.line)
-		} else {
-			q.Reason = OutputChanged
+// lookUp numbers the tasks and copies their records.
+func (f *Folder) lookUp(queries []*Query) (origins []origin, open bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, q := range queries {
+		q.Reason = New
+		if f.closed {
+			continue
+		}
+		place := f.tasks.place(q.Task)
+		f.number(place, q.Index)
+		q.held = held{task: q.Task, place: place, was: f.tasks.entries[place].first}
+		q.others, q.former = append([]stored(nil), f.tasks.further[place]...), task.Key{}
+	}
+	return f.tasks.origins, !f.closed
+}
+
+// judge finds a current record, or else the reason of the one that comes nearest.
+func (f *Folder) judge(q *Query) {
+	q.Reason = f.judgeRecord(q)
+	for _, other := range q.others {
+		if q.Reason == Current {
+			return
+		}
+		q.was = other
+		if reason := f.judgeRecord(q); reason == Current || reason > q.Reason {
+			q.Reason = reason
 		}
 	}
-	if q.Reason != Current && f.doubt(q.Task) {
-		_ = f.withdraw() // if it fails, the pipeline tries again before it replaces any output
-		f.store.pipeline.tend(f)
-	}
 }
 
-func (f *Folder) judge(q *Query) Reason {
-	e, rec, key := q.was, &q.rec, q.Key
-	switch {
-	case e.packed == "":
+func (f *Folder) judgeRecord(q *Query) Reason {
+	if q.was.packed == "" {
 		return New
-	case f.force && e.line == 0:
+	}
+	if f.options.Force && !q.was.recent {
 		return Forced
-	case rec.key.Job != key.Job:
+	}
+	q.rec = unpack(q.was.packed)
+	key := q.rec.key
+	if key != q.Key && q.former == (task.Key{}) {
+		q.former = q.FormerKey()
+	}
+	switch {
+	case key.Job != q.Key.Job && key.Job != q.former.Job:
 		return JobChanged
-	case rec.key.Inputs != key.Inputs:
+	case key.Inputs != q.Key.Inputs && key.Inputs != q.former.Inputs:
 		return InputChanged
-	case !f.untouched(rec.outputs):
+	case !f.untouched(q.rec.outputs):
 		return OutputChanged
-	case e.revision < array.Revision && !q.ReadsAsIn(int(e.revision)):
+	case q.was.revision < array.Revision && !q.ReadsAsIn(int(q.was.revision)):
 		return ReadDifferently
 	}
 	return Current
 }
 
 func (f *Folder) untouched(outputs []published) bool {
-	return !slices.ContainsFunc(outputs, func(out published) bool {
-		id, err := f.store.disk.Stat(f.path(out.name))
-		return err != nil || id != out.id
-	})
+	for _, out := range outputs {
+		if where, _ := f.locate(out); where == gone {
+			return false
+		}
+	}
+	return true
+}
+
+// settle brings the manifest into line with an answer. The caller holds f.mu.
+func (f *Folder) settle(q *Query) {
+	e := &f.tasks.entries[q.place]
+	found := f.tasks.unchanged(q.place, q.was)
+	if q.Reason == Current && found == nil {
+		q.Reason = OutputChanged
+	}
+	if q.Reason == Current && e.line != 0 && found == &e.first {
+		return
+	}
+	if (q.Reason != Current || e.line != 0) && f.doubt(q.place) {
+		_ = f.withdraw() // if it fails, the pipeline tries again before it replaces any output
+		f.store.pipeline.tend(f)
+	}
+	if q.Reason != Current {
+		return
+	}
+	e.first, *found = *found, e.first
+	if !f.list(q.place, q.Index, q.line, q.rec.outputs) {
+		q.Reason = OutputChanged
+	}
 }

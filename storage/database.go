@@ -50,7 +50,8 @@ func openDatabase(path string) (db *sql.DB, isNew bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	if _, err = db.Exec("PRAGMA journal_mode = WAL"); err == nil {
+	_, err = db.Exec("PRAGMA journal_mode = WAL")
+	if err == nil {
 		err = migrate(db, version)
 	}
 	if err != nil {

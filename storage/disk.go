@@ -18,6 +18,7 @@ type fileSystem interface {
 	WriteAt(path string, data []byte, offset int64) error // makes the file if need be
 	Rename(from, to string) error
 	Remove(path string) error
+	Rmdir(path string) error
 	Stat(path string) (fileid.ID, error)
 	Sync(path string) error // a file or a folder
 	SyncAll(fd int) error   // the whole file system
@@ -41,6 +42,10 @@ func (realDisk) Rename(from, to string) error {
 
 func (realDisk) Remove(path string) error {
 	return systemCall("remove", path, func() error { return unix.Unlink(path) })
+}
+
+func (realDisk) Rmdir(path string) error {
+	return systemCall("remove", path, func() error { return unix.Rmdir(path) })
 }
 
 func (realDisk) Stat(path string) (fileid.ID, error) { return fileid.Stat(path) }

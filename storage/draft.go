@@ -3,11 +3,9 @@ package storage
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
-	"errors"
+	"cmp"
 	"hash/maphash"
 	"io"
-	"maps"
 	"math"
 	"os"
 	"slices"
@@ -17,33 +15,37 @@ import (
 // draftBuffer is how much of a draft is held in memory before it is written.
 const draftBuffer = 64 << 10
 
-// draft is a manifest in the making: lines are only added, and struck out by number.
+// draft is a manifest in the making. Lines are only added, as tasks end; the task table says which count.
 type draft struct {
-	path    string
-	written int64  // bytes in the file
-	tail    []byte // bytes that follow them
-	lines   uint32
-	struck  map[uint32]bool
-	sum     uint64 // of the lines' hashes, so that their order does not matter
+	path     string
+	written  int64  // number of bytes in the file
+	tail     []byte // the whole lines that follow the file's
+	sum      uint64 // sum of the lines' hashes, so that their order does not matter
+	last     int    // index in the latest line
+	shuffled bool   // the lines are not in task order
+	amended  bool   // some line no longer counts, or has another index now
 }
 
-// add returns the line's number.
-func (d *draft) add(disk fileSystem, line []byte) uint32 {
+// listing is one line of a manifest.
+type listing struct {
+	index  int
+	offset int64 // where the line starts in the draft
+}
+
+// add returns where the line starts.
+func (d *draft) add(disk fileSystem, index int, line []byte) int64 {
+	offset := d.size()
 	d.tail = append(d.tail, line...)
 	d.sum += maphash.Bytes(seeds[0], line[:len(line)-1])
-	d.lines++
+	d.shuffled = d.shuffled || index < d.last
+	d.last = index
 	if len(d.tail) >= draftBuffer {
 		_ = d.flush(disk) // on a full disk the lines wait in memory, and publishing reports it
 	}
-	return d.lines
+	return offset
 }
 
-func (d *draft) strike(line uint32) {
-	if d.struck == nil {
-		d.struck = map[uint32]bool{}
-	}
-	d.struck[line] = true
-}
+func (d *draft) size() int64 { return d.written + int64(len(d.tail)) }
 
 func (d *draft) flush(disk fileSystem) error {
 	if err := disk.WriteAt(d.path, d.tail, d.written); err != nil {
@@ -57,40 +59,83 @@ func (d *draft) flush(disk fileSystem) error {
 // snapshot can be read while the draft grows.
 func (d *draft) snapshot() draft {
 	s := *d
-	s.tail, s.struck = slices.Clone(d.tail), maps.Clone(d.struck)
+	s.tail = slices.Clone(d.tail)
 	return s
 }
 
-// copyTo writes the lines that are not struck out to a new file.
-func (d *draft) copyTo(disk fileSystem, path string) error {
-	var source io.Reader = bytes.NewReader(d.tail)
+// copyTo writes some lines to a new file, in task order and with their present indices.
+func (d *draft) copyTo(disk fileSystem, path string, lines []listing) (err error) {
+	source := draftReader{draft: d}
 	if d.written > 0 {
-		file, err := os.Open(d.path)
+		source.file, err = os.Open(d.path)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		source = io.MultiReader(io.LimitReader(file, d.written), source)
+		defer source.file.Close()
 	}
+	slices.SortFunc(lines, func(a, b listing) int { return cmp.Compare(a.index, b.index) })
 	out := draft{path: path}
-	lines := scanLines(source)
-	for n := uint32(1); lines.Scan(); n++ {
-		if !d.struck[n] {
-			out.tail = append(append(out.tail, lines.Bytes()...), '\n')
+	for _, line := range lines {
+		out.tail, err = source.appendLine(appendIndex(out.tail, line.index), line.offset)
+		if err == nil && len(out.tail) >= 16*draftBuffer {
+			err = out.flush(disk)
 		}
-		if len(out.tail) >= 16*draftBuffer {
-			if err := out.flush(disk); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
-	return errors.Join(lines.Err(), out.flush(disk))
+	return out.flush(disk)
 }
 
-// equals reports whether a file has just the draft's lines, in any order.
+// draftBlock is how much of a draft is read at once.
+const draftBlock = 32 << 10
+
+// draftReader keeps the blocks that it read last, since tasks end nearly in order.
+type draftReader struct {
+	*draft
+	file   *os.File
+	blocks [128]struct {
+		start int64
+		data  []byte
+	}
+}
+
+// appendLine appends what follows the index in a line.
+func (r *draftReader) appendLine(dst []byte, offset int64) ([]byte, error) {
+	start := len(dst)
+	for ended := false; !ended; {
+		data, err := r.from(offset)
+		if err != nil {
+			return nil, err
+		}
+		data, _, ended = bytes.Cut(data, []byte("\n"))
+		dst = append(dst, data...)
+		offset += int64(len(data))
+	}
+	return append(append(dst[:start], withoutIndex(dst[start:])...), '\n'), nil
+}
+
+// from returns at least one byte.
+func (r *draftReader) from(offset int64) ([]byte, error) {
+	if offset >= r.written {
+		return r.tail[offset-r.written:], nil
+	}
+	start := offset - offset%draftBlock
+	block := &r.blocks[offset/draftBlock%int64(len(r.blocks))]
+	if block.data == nil || block.start != start {
+		size := int(min(draftBlock, r.written-start))
+		block.start, block.data = start, slices.Grow(block.data[:0], size)[:size]
+		if _, err := r.file.ReadAt(block.data, start); err != nil {
+			return nil, err
+		}
+	}
+	return block.data[offset-start:], nil
+}
+
+// equals reports whether a manifest has just the draft's lines. With their indices, they are then in order.
 func (d *draft) equals(path string) bool {
 	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != d.written+int64(len(d.tail)) || len(d.struck) > 0 {
+	if err != nil || !info.Mode().IsRegular() || info.Size() != d.size() || d.amended {
 		return false
 	}
 	file, err := os.Open(path)
@@ -112,43 +157,17 @@ func scanLines(r io.Reader) *bufio.Scanner {
 	return lines
 }
 
-// appendLine writes one line of a manifest. json.Marshal would take longer than all the rest of
-// finding a task current.
-func appendLine(b []byte, task string, each []byte, from origin, rec *record) []byte {
-	b = appendQuoted(append(b, `{"task":`...), task)
-	if len(each) == 0 {
-		each = []byte("{}")
-	}
-	if bytes.IndexByte(each, '\n') >= 0 { // in JSON, only ever white space
-		each = bytes.ReplaceAll(each, []byte("\n"), nil)
-	}
-	b = append(append(b, `,"each":`...), each...)
-	b = append(b, `,"outputs":[`...)
-	for i, out := range rec.outputs {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = appendQuoted(b, out.name)
-	}
-	b = appendQuoted(append(b, `],"device":`...), from.device)
-	b = appendQuoted(append(b, `,"driver":`...), from.driver)
-	b = append(b, `,"timings":{`...)
-	for i, d := range rec.timings.fields() {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = append(append(append(b, '"'), timingNames[i]...), `":`...)
-		b = strconv.AppendFloat(b, float64(d.Microseconds())/1e6, 'f', -1, 64)
-	}
-	return append(b, "}}\n"...)
+// indexField starts each line, so that the index can be changed without parsing the rest.
+const indexField = `{"index":`
+
+func appendIndex(b []byte, index int) []byte {
+	return append(strconv.AppendInt(append(b, indexField...), int64(index), 10), ',')
 }
 
-func appendQuoted(b []byte, text string) []byte {
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			quoted, _ := json.Marshal(text)
-			return append(b, quoted...)
-		}
+// withoutIndex returns what may follow appendIndex. Earlier releases wrote no index.
+func withoutIndex(line []byte) []byte {
+	if bytes.HasPrefix(line, []byte(indexField)) {
+		return line[bytes.IndexByte(line, ',')+1:]
 	}
-	return append(append(append(b, '"'), text...), '"')
+	return line[1:]
 }

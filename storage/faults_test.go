@@ -65,7 +65,8 @@ func failStep(t *testing.T, n int, many bool) (failed string) {
 		if strings.Contains(path, "/many") && !strings.Contains(path, "/many7/") {
 			return nil // one of these stands for all
 		}
-		if steps++; steps != n {
+		steps++
+		if steps != n {
 			return nil
 		}
 		failed = op
@@ -90,7 +91,7 @@ func failStep(t *testing.T, n int, many bool) (failed string) {
 			}
 		}
 	}
-	closeErr := p.folder.Close(true)
+	closeErr := p.folder.Close()
 	if closeErr == nil {
 		p.wantListed(done...)
 	} else {
@@ -110,10 +111,11 @@ func failStep(t *testing.T, n int, many bool) (failed string) {
 	p.start(FolderOptions{})
 	var all []string
 	for i, r := range sweep(p, 2, many) {
-		if all = append(all, r.Task); errs[i] == nil {
+		all = append(all, r.Task)
+		if errs[i] == nil {
 			p.check(r.Task, 2, Current)
 		} else {
-			p.check(r.Task, 2, New)
+			p.check(r.Task, 2, InputChanged)
 			p.mustPublish(r)
 		}
 	}
@@ -185,7 +187,8 @@ func TestFailedSyncOfTheFolderIsNotRetried(t *testing.T) {
 	syncs := 0
 	p.disk = &watchedDisk{before: func(op, path string) error {
 		if op == "sync" && path == p.path("..") {
-			if syncs++; syncs == 1 {
+			syncs++
+			if syncs == 1 {
 				return unix.EIO
 			}
 		}

@@ -12,26 +12,31 @@ const stagingName = ".staging"
 
 // FolderOptions say how a folder treats its tasks.
 type FolderOptions struct {
-	Force     bool // results of earlier runs do not count as current
-	LateNames bool // output names are known only as tasks end, so clashes are caught here
+	Form      Form
+	Buffers   []string // the buffers that each task writes at its end, in the job's order
+	Force     bool     // results of earlier runs do not count as current
+	LateNames bool     // output names are known only as tasks end, so clashes are caught here
 }
 
 // Folder is one job's results folder. It keeps no descriptor open, and is safe for several goroutines.
 type Folder struct {
 	store       *Store
 	dir         string
-	force       bool
+	options     FolderOptions
+	formID      string
 	ref         folderRef
 	volume      *volume
 	dropAtClose bool // guarded by store.mu
 	closeOnce   sync.Once
-	showing     sync.Mutex // held while a manifest is made and published
+	showing     sync.Mutex   // held while a manifest is made and published
+	tidying     sync.RWMutex // held by Tidy and Close, and shared by Checks
 
 	mu       sync.Mutex
 	tasks    *taskTable
 	manifest manifest
-	anchored bool  // the folders above have been synced
-	broken   error // a sync that all results depend on has failed, and is never tried again
+	vacated  map[string]bool // sub-folders that files have left since the last Tidy
+	anchored bool            // the folders above have been synced
+	broken   error           // a sync that all results depend on has failed, and is never tried again
 	closed   bool
 }
 
@@ -50,20 +55,20 @@ func (s *Store) openFolder(dir string, o FolderOptions) (*Folder, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	f := &Folder{store: s, dir: dir, force: o.Force, tasks: newTaskTable()}
+	f := &Folder{store: s, dir: dir, options: o, formID: o.Form.ID(), tasks: newTaskTable(), vacated: map[string]bool{}}
 	f.manifest.draft.path = f.Staging() + "/manifest.draft"
 	known, err := s.register(f)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.load(known, o.LateNames); err != nil {
+	if err := f.load(known); err != nil {
 		s.release(f)
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *Folder) load(known, lateNames bool) error {
+func (f *Folder) load(known bool) error {
 	s := f.store
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -76,7 +81,7 @@ func (f *Folder) load(known, lateNames bool) error {
 	} else {
 		s.journal.addFolder(f.ref)
 	}
-	if lateNames {
+	if f.options.LateNames {
 		f.tasks.owners = map[nameHash]uint32{}
 	}
 	if info, err := os.Lstat(f.path(manifestName)); err == nil {
@@ -98,39 +103,39 @@ func (f *Folder) Staging() string { return f.path(stagingName) }
 
 func (f *Folder) path(name string) string { return f.dir + "/" + name }
 
-// Forget drops the record of a task that failed or was blocked. Its old files stay, but are no
-// longer listed. It does not block.
-func (f *Folder) Forget(task string) {
+// Unlist takes a task that failed or was blocked out of the manifest. Its records stay, so its
+// earlier result is current again if the cause is undone. It does not block.
+func (f *Folder) Unlist(task string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
 		return
 	}
-	if f.doubt(task) {
+	place := f.tasks.place(task)
+	f.tasks.entries[place].inSweep = true
+	if f.doubt(place) {
 		f.store.pipeline.tend(f)
-	}
-	if place, ok := f.tasks.find(task); ok && f.tasks.entries[place].packed != "" {
-		f.tasks.entries[place].packed = ""
-		f.store.journal.deleteResults(f.ref.id, f.tasks.entries[place].row)
 	}
 }
 
 // Close publishes the manifest and removes the staging folder. Call it after all the folder's
-// results were reported; folders that close at the same time share their syncs. complete says that
-// every task was checked, so that the records of tasks that no longer exist can be pruned.
-func (f *Folder) Close(complete bool) (err error) {
+// results were reported; folders that close at the same time share their syncs.
+func (f *Folder) Close() error { return f.close(true) }
+
+func (f *Folder) close(withManifest bool) (err error) {
 	f.closeOnce.Do(func() {
+		f.tidying.Lock()
+		defer f.tidying.Unlock()
 		f.mu.Lock()
 		f.closed = true
 		if f.manifest.timer != nil {
 			f.manifest.timer.Stop()
 		}
 		f.mu.Unlock()
-		shown := f.showManifest(true)
-		err = errors.Join(shown, f.store.inTurn(func() error {
-			if complete {
-				f.prune()
-			}
+		if withManifest {
+			err = f.showManifest(true)
+		}
+		err = errors.Join(err, f.store.inTurn(func() error {
 			return explain("cannot remove temporary files", os.RemoveAll(f.Staging()))
 		}))
 		f.mu.Lock()
@@ -139,19 +144,4 @@ func (f *Folder) Close(complete bool) (err error) {
 		f.store.release(f)
 	})
 	return err
-}
-
-// prune keeps an unlisted record only while its outputs are untouched: narrowing a sweep and
-// widening it again costs nothing, and the journal holds no more than the disk does.
-func (f *Folder) prune() {
-	var rows []uint32
-	for _, e := range f.tasks.entries {
-		if e.packed == "" || e.line != 0 {
-			continue
-		}
-		if outputs := unpack(e.packed).outputs; len(outputs) == 0 || !f.untouched(outputs) {
-			rows = append(rows, e.row)
-		}
-	}
-	f.store.journal.deleteResults(f.ref.id, rows...)
 }

@@ -37,7 +37,7 @@ func TestReasons(t *testing.T) {
 	p.check("input", 2, InputChanged)
 	p.check("edited", 1, OutputChanged)
 	p.check("removed", 1, OutputChanged)
-	if got := ask(p.folder, "job", task.Key{Job: [16]byte{9}}, nil); got != JobChanged {
+	if got := p.ask("job", task.Key{Job: [16]byte{9}}, nil); got != JobChanged {
 		t.Errorf("with another job key: %v", got)
 	}
 	p.finish()
@@ -62,9 +62,11 @@ func TestManifestFieldsSurviveTheJournal(t *testing.T) {
 	const task, name = "job[f=\"a\\b\"\n, é]", "sub/\"é\".npy"
 	want := []manifestLine{{
 		Task: task, Device: "gpu-0", Driver: "1.2", Each: struct{ Version byte }{1}, Outputs: []string{name, "b"},
+		Buffers: map[string]string{"out": "b"},
 		Timings: map[string]float64{"read": 1e-6, "upload": 2e-3, "kernel": 3, "download": 240, "write": 0, "total": 18000},
 	}}
-	p.start(FolderOptions{})
+	options := FolderOptions{Buffers: []string{"out"}}
+	p.start(options)
 	r := p.result(task, 1, name, "b")
 	r.Each = []byte("{\n\"version\": 1}\n")
 	r.Timings = Timings{time.Microsecond, 2 * time.Millisecond, 3 * time.Second, 4 * time.Minute, 0, 5 * time.Hour}
@@ -75,17 +77,18 @@ func TestManifestFieldsSurviveTheJournal(t *testing.T) {
 			t.Errorf("got %+v\nwant %+v", got, want)
 		}
 		p.must(os.Remove(p.path(manifestName)))
-		p.start(FolderOptions{})
+		p.start(options)
 		p.check(task, 1, Current)
 	}
 }
 
 func TestRecordsRoundTrip(t *testing.T) {
 	want := record{key: task.Key{Job: [16]byte{1, 15: 2}, Inputs: [16]byte{3, 15: 4}}, outputs: []published{
-		{"a", fileid.ID{Size: math.MaxInt64, Mtime: math.MinInt64, Ctime: math.MaxInt64, Inode: math.MaxUint64}},
-		{strings.Repeat("b", 300), fileid.ID{}},
-	}}
-	row := seal("task", origin{"device", "driver"}, want.pack())
+		{name: "a", id: fileid.ID{Size: math.MaxInt64, Mtime: math.MinInt64, Ctime: math.MaxInt64, Inode: math.MaxUint64}},
+		{name: strings.Repeat("b", 300), old: 200},
+		{name: "c", old: 1, moving: true},
+	}, form: "\x00form"}
+	row := seal("task", origin{"device", "driver"}, string(appendField([]byte(want.pack()), 99, "a field of a later release")))
 	task, from, packed, ok := unseal(row)
 	if got := unpack(packed); !ok || task != "task" || from != (origin{"device", "driver"}) || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v %q %v %+v", ok, task, from, got)
@@ -140,7 +143,7 @@ func TestManifestThatWentStaleOnItsWayIsNotShown(t *testing.T) {
 	p := newProject(t)
 	p.disk = &watchedDisk{before: func(op, path string) error {
 		if op == "sync" && strings.HasSuffix(path, "manifest.copy") {
-			p.folder.Forget("a")
+			p.folder.Unlist("a")
 		}
 		return nil
 	}}
@@ -148,23 +151,6 @@ func TestManifestThatWentStaleOnItsWayIsNotShown(t *testing.T) {
 	p.mustPublish(p.result("a", 1, "a"))
 	p.wantError(p.folder.showManifest(false), "no longer current")
 	p.wantListed()
-}
-
-func TestForgetUnlistsAndLeavesFiles(t *testing.T) {
-	p := newProject(t)
-	p.runOnce("a", "b")
-	p.start(FolderOptions{})
-	p.check("a", 1, Current)
-	p.check("b", 1, Current)
-	p.folder.Forget("a")
-	p.folder.Forget("never ran")
-	p.finish()
-	p.wantListed("b")
-	if p.read("a") != contentOf("a", 1) {
-		t.Error("the old output is gone")
-	}
-	p.start(FolderOptions{})
-	p.check("a", 1, New)
 }
 
 func TestPruning(t *testing.T) {
@@ -175,7 +161,7 @@ func TestPruning(t *testing.T) {
 	p.must(os.Remove(p.path("gone")))
 
 	p.start(FolderOptions{})
-	p.must(p.store.Close()) // as incomplete
+	p.must(p.store.Close()) // with no Tidy
 	p.wantRows("results", 4)
 
 	p.start(FolderOptions{})
@@ -244,6 +230,7 @@ func TestManyGoroutinesAndADraftOnDisk(t *testing.T) {
 	const tasks = 1200
 	var want []string
 	for i := range tasks {
+		p.index(fmt.Sprint(tasks - 1 - i))
 		if i%7 != 0 {
 			want = append(want, fmt.Sprint(i))
 		}
@@ -257,7 +244,7 @@ func TestManyGoroutinesAndADraftOnDisk(t *testing.T) {
 				p.check(task, 1, Current)
 				return
 			}
-			p.check(task, 1, New)
+			p.check(task, byte(run+1), []Reason{New, InputChanged}[run])
 			reported.Add(1)
 			p.store.Publish([]Result{p.result(task, 1, fmt.Sprint(i%5, "/", i))}, func(_ []Result, errs []error) {
 				defer reported.Done()
@@ -265,13 +252,13 @@ func TestManyGoroutinesAndADraftOnDisk(t *testing.T) {
 					t.Error(errs)
 				}
 				if i%7 == 0 {
-					p.folder.Forget(task)
+					p.folder.Unlist(task)
 				}
 			})
 		})
 		reported.Wait()
 		p.finish()
 		p.wantListed(want...)
-		p.wantRows("results", len(want))
+		p.wantRows("results", tasks)
 	}
 }

@@ -19,15 +19,32 @@ import (
 // project is a state folder and one job's results folder, through one run after another.
 type project struct {
 	testing.TB
-	root   string
-	disk   fileSystem
-	store  *Store
-	folder *Folder
-	staged atomic.Int64
+	root    string
+	disk    fileSystem
+	store   *Store
+	folder  *Folder
+	staged  atomic.Int64
+	indices sync.Map // by task, in the order that they were first named
+	tasks   atomic.Int64
 
 	mu       sync.Mutex
 	warnings []string
 }
+
+// form is a job's form. What follows a "=" is the value of a variable, which is in the names that have a "=".
+type form string
+
+func (f form) ID() string { return string(f) }
+
+func (f form) ForOtherValue(id, output string) bool {
+	job, _, _ := strings.Cut(string(f), "=")
+	return id != string(f) && strings.HasPrefix(id, job+"=") && strings.Contains(output, "=")
+}
+
+// Guess takes the task's name for its form.
+func (form) Guess(task string, _ [16]byte) string { return task }
+
+var firstForm = FolderOptions{Form: form("first")}
 
 func newProject(t testing.TB) *project {
 	p := &project{TB: t, root: t.TempDir(), disk: realDisk{}}
@@ -67,13 +84,17 @@ func (p *project) start(o FolderOptions) {
 	p.Helper()
 	p.open()
 	var err error
+	if o.Form == nil {
+		o.Form = form("first")
+	}
 	p.folder, err = p.store.Folder(p.path(""), o)
 	p.must(err)
 }
 
 func (p *project) finish() {
 	p.Helper()
-	p.must(p.folder.Close(true))
+	p.must(p.folder.Tidy())
+	p.must(p.folder.Close())
 	p.must(p.store.Close())
 }
 
@@ -93,8 +114,18 @@ func eachOf(version byte) []byte {
 }
 func contentOf(name string, version byte) string { return fmt.Sprintf("%s, version %d", name, version) }
 
+func (p *project) index(task string) int {
+	index, known := p.indices.Load(task)
+	if !known {
+		index, _ = p.indices.LoadOrStore(task, int(p.tasks.Add(1)-1))
+	}
+	return index.(int)
+}
+
+// result numbers the task as Check does, but leaves it to publishing to find the earlier result stale.
 func (p *project) result(taskName string, version byte, names ...string) Result {
 	p.Helper()
+	p.folder.lookUp([]*Query{{Task: taskName, Index: p.index(taskName)}})
 	r := Result{Folder: p.folder, Task: taskName, Key: keyOf(version), Each: eachOf(version), Device: "gpu-0", Driver: "1.2"}
 	for _, name := range names {
 		staged := fmt.Sprintf("%s/%d", p.folder.Staging(), p.staged.Add(1))
@@ -123,13 +154,15 @@ func (p *project) mustPublish(results ...Result) {
 
 func (p *project) check(task string, version byte, want Reason) {
 	p.Helper()
-	if got := ask(p.folder, task, keyOf(version), eachOf(version)); got != want {
+	if got := p.ask(task, keyOf(version), eachOf(version)); got != want {
 		p.Errorf("task %s: %v; want: %v", task, got, want)
 	}
 }
 
 type manifestLine struct {
+	Index                int
 	Task, Device, Driver string
+	Buffers              map[string]string
 	Each                 struct{ Version byte }
 	Outputs              []string
 	Timings              map[string]float64
@@ -141,6 +174,9 @@ func parseManifest(t testing.TB, text string) (lines []manifestLine) {
 		var line manifestLine
 		if err := json.Unmarshal([]byte(raw), &line); err != nil || !strings.HasSuffix(raw, "\n") {
 			t.Errorf("bad manifest line %q: %v", raw, err)
+		}
+		if len(lines) > 0 && line.Index <= lines[len(lines)-1].Index {
+			t.Errorf("manifest line %q is out of order", raw)
 		}
 		lines = append(lines, line)
 	}
@@ -239,6 +275,10 @@ func (d *watchedDisk) Remove(path string) error {
 	return d.step("remove", path, func() error { return realDisk{}.Remove(path) })
 }
 
+func (d *watchedDisk) Rmdir(path string) error {
+	return d.step("rmdir", path, func() error { return realDisk{}.Rmdir(path) })
+}
+
 func (d *watchedDisk) Stat(path string) (id fileid.ID, err error) {
 	err = d.step("stat", path, func() error {
 		id, err = realDisk{}.Stat(path)
@@ -264,8 +304,8 @@ func (p *project) trustSyncfs(trust bool) {
 	}
 }
 
-func ask(f *Folder, task string, key task.Key, each []byte) Reason {
-	q := Query{Task: task, Key: key, Each: each}
-	f.Check(&q)
+func (p *project) ask(name string, key task.Key, each []byte) Reason {
+	q := Query{Task: name, Index: p.index(name), Key: key, Each: each, FormerKey: func() task.Key { return key }}
+	p.folder.Check(&q)
 	return q.Reason
 }

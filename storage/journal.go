@@ -37,7 +37,8 @@ func openJournal(stateDir string, warn func(string)) (*journal, error) {
 		requests: newQueue[request](), stopped: make(chan struct{}), untrimmed: map[string]int{},
 	}
 	var err error
-	if j.db, j.isNew, err = openDatabase(j.path); isDamage(err) {
+	j.db, j.isNew, err = openDatabase(j.path)
+	if isDamage(err) {
 		err = j.replace(err)
 	}
 	if err != nil {
@@ -50,18 +51,16 @@ func openJournal(stateDir string, warn func(string)) (*journal, error) {
 // change does not wait for the commit. If that fails, there is a warning, and flush says so.
 func (j *journal) change(change func(*sql.Tx) error) { j.requests.put(request{change: change}) }
 
-// commit returns once the change is durable.
-func (j *journal) commit(change func(*sql.Tx) error) error { return j.await(request{change: change}) }
-
 // query sees all changes that were handed in before it.
-func (j *journal) query(query func(*sql.DB) error) error { return j.await(request{query: query}) }
+func (j *journal) query(query func(*sql.DB) error) error { return j.start(request{query: query})() }
 
-func (j *journal) await(r request) error {
+// start hands in a request, and returns a way to wait for its outcome.
+func (j *journal) start(r request) (wait func() error) {
 	r.reply = make(chan error, 1)
 	if !j.requests.put(r) {
-		return journalError(j.path, fs.ErrClosed)
+		r.reply <- fs.ErrClosed
 	}
-	return journalError(j.path, <-r.reply)
+	return func() error { return journalError(j.path, <-r.reply) }
 }
 
 func (j *journal) flush() error {
@@ -130,16 +129,18 @@ func transact(db *sql.DB, changes []request) error {
 // despiteDamage runs work, and runs it again on a new journal if this one turns out to be damaged.
 func (j *journal) despiteDamage(work func(*sql.DB) error) (err error) {
 	if j.db == nil {
-		if j.db, _, err = openDatabase(j.path); err != nil {
+		j.db, _, err = openDatabase(j.path)
+		if err != nil {
 			return err
 		}
 	}
-	if err = work(j.db); !isDamage(err) {
+	err = work(j.db)
+	if !isDamage(err) {
 		return err
 	}
 	j.db.Close()
 	j.db = nil
-	if err = j.replace(err); err != nil {
+	if err := j.replace(err); err != nil {
 		return err
 	}
 	return work(j.db)

@@ -21,7 +21,7 @@ type visibility int
 const (
 	absent    visibility = iota
 	inherited            // an earlier run's, and no task has been found stale
-	fresh                // made from the draft, and none of its lines has been struck since
+	fresh                // made from the draft, and no task that it lists has been found stale
 	outdated             // it may list a stale result, and is to be withdrawn
 )
 
@@ -30,29 +30,88 @@ const (
 type manifest struct {
 	draft    draft
 	visible  visibility
-	unsynced bool        // it was withdrawn, and a power cut could bring it back
-	timer    *time.Timer // set from a change of the draft until the refresh has ended
-	changed  bool        // since the last snapshot of the draft
-	cost     time.Duration
+	doubts   int           // number of times that a task which was listed has been found stale
+	unsynced bool          // the manifest was withdrawn, and a power cut could bring it back
+	timer    *time.Timer   // set from a change of the draft until the refresh has ended
+	changed  bool          // the listed tasks have changed since the last manifest was made
+	cost     time.Duration // how long the last refresh took
 }
 
-// list adds a task's line. The caller holds f.mu.
-func (f *Folder) list(place uint32, line []byte) {
-	f.tasks.entries[place].line = f.manifest.draft.add(f.store.disk, line)
+// Renumber gives the tasks new indices, after files have come or gone. -1 says that a task has left
+// the sweep. Results that are on their way are renumbered too. It does not touch the disk.
+func (f *Folder) Renumber(renumber func(old int) int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return
+	}
+	for place := range f.tasks.entries {
+		if old := f.tasks.entries[place].index; old >= 0 {
+			f.number(uint32(place), renumber(int(old)))
+		}
+	}
+}
+
+// number sets a task's index. The caller holds f.mu.
+func (f *Folder) number(place uint32, index int) {
+	e := &f.tasks.entries[place]
+	if e.line != 0 && index < 0 {
+		f.strike(place)
+		e.lingers = true
+	} else if e.line != 0 && index != int(e.index) {
+		f.manifest.draft.amended = true
+		f.planRefresh()
+	}
+	e.index, e.inSweep = int32(index), index >= 0
+}
+
+// list adds a line, made with that index, for a task's first record. It reports false if another
+// task has one of its output names. The caller holds f.mu.
+func (f *Folder) list(place uint32, index int, line []byte, outputs []published) bool {
+	e, d := &f.tasks.entries[place], &f.manifest.draft
+	if e.index < 0 { // it left the sweep meanwhile
+		f.tasks.disclaim(place, outputs)
+		return true
+	}
+	if _, free := f.tasks.claim(place, outputs); !free {
+		return false
+	}
+	e.line = 1 + d.add(f.store.disk, index, line)
+	e.first.tidied = false
+	d.amended = d.amended || index != int(e.index)
+	f.planRefresh()
+	return true
+}
+
+// strike takes a listed task out of the draft. The caller holds f.mu.
+func (f *Folder) strike(place uint32) {
+	e := &f.tasks.entries[place]
+	e.line = 0
+	f.tasks.disclaim(place, unpack(e.first.packed).outputs)
+	f.manifest.draft.amended = true
 	f.planRefresh()
 }
 
 // doubt unlists a task, and reports whether that has outdated the visible manifest. The caller holds f.mu.
-func (f *Folder) doubt(task string) bool {
-	m := &f.manifest
-	mayBeListed := m.visible == inherited
-	if place, ok := f.tasks.find(task); ok && f.tasks.entries[place].line != 0 {
-		e := &f.tasks.entries[place]
-		m.draft.strike(e.line)
-		e.line = 0
-		f.tasks.disclaim(place, unpack(e.packed).outputs)
-		f.planRefresh()
-		mayBeListed = mayBeListed || m.visible == fresh
+func (f *Folder) doubt(place uint32) bool {
+	for s := range f.tasks.records(place) {
+		s.tidied = false
+	}
+	if e := &f.tasks.entries[place]; e.line != 0 {
+		f.strike(place)
+		e.lingers = true
+	}
+	return f.outdate(place)
+}
+
+// outdate gives up the manifests, visible or on their way, that may have an earlier line of a task.
+// It reports whether the visible one is among them. The caller holds f.mu.
+func (f *Folder) outdate(place uint32) bool {
+	m, e := &f.manifest, &f.tasks.entries[place]
+	mayBeListed := m.visible == inherited || m.visible == fresh && e.lingers
+	if e.lingers {
+		m.doubts++
+		e.lingers = false
 	}
 	if mayBeListed {
 		m.visible = outdated
@@ -104,41 +163,66 @@ func (f *Folder) showManifest(last bool) error {
 		f.mu.Unlock()
 		return nil
 	}
-	d, visible := f.manifest.draft.snapshot(), f.manifest.visible
+	d, visible, doubts := f.manifest.draft.snapshot(), f.manifest.visible, f.manifest.doubts
+	var lines []listing
+	if !last { // after Close nothing changes, and the list may not be needed
+		lines = f.listings()
+	}
 	f.manifest.changed = false
 	f.mu.Unlock()
 
 	var staged string
 	err := f.store.inTurn(func() (err error) {
-		if visible != inherited || !d.equals(f.path(manifestName)) {
-			staged, err = f.stageManifest(&d, last)
+		switch {
+		case visible != outdated && d.equals(f.path(manifestName)):
+			f.adopt(doubts)
+		case last && !d.shuffled && !d.amended:
+			staged, err = d.path, d.flush(f.store.disk)
+		case last:
+			staged, err = f.stageCopy(&d, f.listings())
+		default:
+			staged, err = f.stageCopy(&d, lines)
 		}
 		return err
 	})
 	if err == nil && staged != "" {
-		err = f.store.pipeline.publishManifest(f, staged, len(d.struck))
+		err = f.store.pipeline.publishManifest(f, staged, doubts)
 	}
 	return explain("cannot write the manifest", err)
 }
 
-// stageManifest returns a file with the draft's lines: at the end, if it can, the draft itself.
-func (f *Folder) stageManifest(d *draft, last bool) (string, error) {
-	disk := f.store.disk
-	if last && len(d.struck) == 0 {
-		return d.path, d.flush(disk)
-	}
-	path := f.Staging() + "/manifest.copy"
-	if err := disk.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	return path, d.copyTo(disk, path)
-}
-
-// placeManifest renames a synced manifest into place, unless lines were struck since it was made.
-func (f *Folder) placeManifest(staged string, struck int) error {
+// adopt takes a visible manifest that has just the draft's lines for this run's own.
+func (f *Folder) adopt(doubts int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.manifest.draft.struck) != struck {
+	if m := &f.manifest; m.visible == inherited && m.doubts == doubts {
+		m.visible = fresh
+	}
+}
+
+func (f *Folder) listings() []listing {
+	lines := make([]listing, 0, len(f.tasks.entries))
+	for i := range f.tasks.entries {
+		if e := &f.tasks.entries[i]; e.line != 0 {
+			lines = append(lines, listing{int(e.index), e.line - 1})
+		}
+	}
+	return lines
+}
+
+func (f *Folder) stageCopy(d *draft, lines []listing) (string, error) {
+	path := f.Staging() + "/manifest.copy"
+	if err := f.store.disk.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	return path, d.copyTo(f.store.disk, path, lines)
+}
+
+// placeManifest renames a synced manifest into place, unless a task was found stale since it was made.
+func (f *Folder) placeManifest(staged string, doubts int) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.manifest.doubts != doubts {
 		return errors.New("a result that it lists is no longer current")
 	}
 	err := f.store.disk.Rename(staged, f.path(manifestName))

@@ -13,7 +13,7 @@ func TestResultsOfAnEarlierRevisionAreLookedAtOnce(t *testing.T) {
 		p.start(FolderOptions{})
 		asked := 0
 		for task, want := range map[string]Reason{"alike": Current, "different": ReadDifferently} {
-			q := Query{Task: task, Key: keyOf(1), ReadsAsIn: func(revision int) bool {
+			q := Query{Task: task, Index: p.index(task), Key: keyOf(1), ReadsAsIn: func(revision int) bool {
 				asked++
 				return revision == 1 && task == "alike"
 			}}

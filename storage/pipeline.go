@@ -17,19 +17,20 @@ type delivery struct {
 	done  func()
 }
 
-// item is a result, a manifest, or neither: then it only has its folder's manifest withdrawn.
+// item is a result, a manifest, a rearrangement, or none: then it only has its folder's manifest withdrawn.
 type item struct {
-	folder   *Folder
-	result   *Result
-	manifest string   // a staged manifest
-	struck   int      // how many lines were struck when that was made
-	unsynced []string // what the next sync has to cover
-	err      error
+	folder    *Folder
+	result    *Result
+	manifest  string      // a staged manifest
+	doubts    int         // manifest.doubts when the staged manifest was made
+	rearrange func(*item) // moves files that were published earlier
+	unsynced  []string    // what the next sync has to cover
+	err       error
 
-	admitted bool // it has the next two, and its output names are claimed
+	admitted bool // the result has a place and a row, and its output names are claimed
 	place    uint32
 	row      uint32
-	renamed  int // outputs
+	renamed  int // number of outputs that are in place
 	record   record
 	packed   string
 }
@@ -42,7 +43,7 @@ func (it *item) fail(err error) {
 
 // Publish makes results durable and visible, and then calls done from the store's goroutine; errs
 // is nil or parallel to results. A result that fails leaves neither outputs nor staged files, and
-// its task is forgotten. Publish does not block. done must not wait for a Close.
+// its task is unlisted. Publish does not block. done must not wait for a Close.
 func (s *Store) Publish(results []Result, done func(results []Result, errs []error)) {
 	results = slices.Clone(results)
 	items := make([]item, len(results))
@@ -121,8 +122,16 @@ func (p *pipeline) wait(items ...item) {
 // tend has a folder's outdated manifest withdrawn durably, without waiting for it.
 func (p *pipeline) tend(f *Folder) { p.submit([]item{{folder: f}}, func() {}) }
 
-func (p *pipeline) publishManifest(f *Folder, staged string, struck int) error {
-	items := []item{{folder: f, manifest: staged, struck: struck}}
+func (p *pipeline) publishManifest(f *Folder, staged string, doubts int) error {
+	items := []item{{folder: f, manifest: staged, doubts: doubts}}
+	p.wait(items...)
+	return items[0].err
+}
+
+// rearrange runs work once an outdated manifest is durably withdrawn, while no result is being
+// renamed. Then it syncs the folder, and what work has added to item.unsynced.
+func (p *pipeline) rearrange(f *Folder, work func(*item)) error {
+	items := []item{{folder: f, rearrange: work}}
 	p.wait(items...)
 	return items[0].err
 }

@@ -3,6 +3,7 @@ package storage
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"clbatch/internal/fileid"
@@ -14,15 +15,25 @@ type record struct {
 	key     task.Key
 	timings Timings
 	outputs []published
+	form    string // the job's Form.ID; empty in the records of earlier releases
 }
 
+// published is one output file.
 type published struct {
-	name string
-	id   fileid.ID
+	name   string
+	id     fileid.ID
+	old    int  // 0 in the job's folder; in .old, which file of that name it is there, from 1
+	moving bool // the file is on its way to or from .old, so it may be in either place, with any ctime
 }
 
 // origin is where a result was computed.
 type origin struct{ device, driver string }
+
+// The tags of the optional fields that follow a record's outputs. A tag is never given another meaning.
+const (
+	formField = 1
+	oldField  = 2
+)
 
 func (r *record) pack() string {
 	b := make([]byte, 0, 256)
@@ -36,6 +47,24 @@ func (r *record) pack() string {
 			b = binary.AppendVarint(b, n)
 		}
 	}
+	b = appendText(b, "") // no output has this name
+	b = appendField(b, formField, r.form)
+	b = appendField(b, oldField, r.packOld())
+	return string(b)
+}
+
+// packOld gives a number for each output, which is negative while it moves.
+func (r *record) packOld() string {
+	if !r.isAway() {
+		return ""
+	}
+	var b []byte
+	for _, out := range r.outputs {
+		if out.moving {
+			out.old = -out.old
+		}
+		b = binary.AppendVarint(b, int64(out.old))
+	}
 	return string(b)
 }
 
@@ -47,15 +76,46 @@ func unpack(packed string) record {
 	for _, d := range r.timings.fields() {
 		*d = time.Duration(in.number()) * time.Microsecond
 	}
-	for in != "" {
-		out := published{name: in.text()}
+	for name := in.text(); name != ""; name = in.text() {
+		out := published{name: name}
 		out.id.Size = in.number()
 		out.id.Mtime = in.number()
 		out.id.Ctime = in.number() + out.id.Mtime
 		out.id.Inode = uint64(in.number())
 		r.outputs = append(r.outputs, out)
 	}
+	for in != "" {
+		tag := in.number()
+		value := unpacker(in.text())
+		switch tag {
+		case formField:
+			r.form = string(value)
+		case oldField:
+			for i := range r.outputs {
+				old := int(value.number())
+				r.outputs[i].old, r.outputs[i].moving = max(old, -old), old < 0
+			}
+		}
+	}
 	return r
+}
+
+// isAway reports whether an output is, or may be, in .old.
+func (r *record) isAway() bool {
+	return slices.ContainsFunc(r.outputs, func(out published) bool { return out.old > 0 })
+}
+
+// overwrites reports whether r has an output of each name that a packed record has.
+func (r *record) overwrites(packed string) bool {
+	earlier := unpack(packed).outputs
+	if slices.EqualFunc(r.outputs, earlier, func(a, b published) bool { return a.name == b.name }) {
+		return true
+	}
+	names := make(map[string]bool, len(r.outputs))
+	for _, out := range r.outputs {
+		names[out.name] = true
+	}
+	return !slices.ContainsFunc(earlier, func(out published) bool { return !names[out.name] })
 }
 
 // seal makes a journal row. It has a checksum because SQLite does not notice damage inside a value.
@@ -78,6 +138,13 @@ func unseal(row []byte) (task string, from origin, packed string, ok bool) {
 
 func appendText(b []byte, text string) []byte {
 	return append(binary.AppendVarint(b, int64(len(text))), text...)
+}
+
+func appendField(b []byte, tag int64, value string) []byte {
+	if value == "" {
+		return b
+	}
+	return appendText(binary.AppendVarint(b, tag), value)
 }
 
 // unpacker is the bytes that are left to read. Past their end it gives zeros.

@@ -6,13 +6,13 @@ import (
 	"clbatch/internal/task"
 )
 
-// Result is a task that has run, with its outputs written but not synced.
+// Result is a task that was checked and has run, with its outputs written but not synced.
 type Result struct {
 	Folder         *Folder
 	Task           string
 	Key            task.Key
-	Each           []byte // a JSON object
-	Outputs        []task.Output
+	Each           []byte        // a JSON object
+	Outputs        []task.Output // the snapshots, then a file for each of FolderOptions.Buffers
 	Device, Driver string
 	Timings        Timings
 	Tag            any // the caller's own
@@ -31,7 +31,7 @@ func (t *Timings) fields() [len(timingNames)]*time.Duration {
 // Reason is why a task has to run, or Current if it does not.
 type Reason int
 
-// The answers of Folder.Check.
+// The answers of Folder.Check. The later a reason, the nearer a result is to being current.
 const (
 	Current Reason = iota
 	New

@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
 
@@ -63,7 +65,7 @@ func (p *pipeline) sync(items []*item, choose func(*volume) *syncer) {
 // admit checks a result's output names, and unlists the result that it is to replace.
 func (f *Folder) admit(it *item) error {
 	r := it.result
-	it.record = record{key: r.Key, timings: r.Timings, outputs: make([]published, len(r.Outputs))}
+	it.record = record{key: r.Key, timings: r.Timings, form: f.formID, outputs: make([]published, len(r.Outputs))}
 	for i, out := range r.Outputs {
 		if err := checkName(out.Name); err != nil {
 			return err
@@ -76,12 +78,13 @@ func (f *Folder) admit(it *item) error {
 	if f.closed {
 		return errClosed
 	}
-	f.doubt(r.Task)
 	it.place = f.tasks.place(r.Task)
+	f.doubt(it.place)
 	if taken, ok := f.tasks.claim(it.place, it.record.outputs); !ok {
 		return fmt.Errorf("another task also writes %s; put the each values that differ into the name", f.path(taken))
 	}
-	it.row, it.admitted = f.tasks.entries[it.place].row, true
+	it.row = f.tasks.reserve(it.place, &it.record)
+	it.admitted = true
 	return nil
 }
 
@@ -89,7 +92,7 @@ func checkName(name string) error {
 	if !filepath.IsLocal(name) || filepath.Clean(name) != name || name == "." {
 		return fmt.Errorf("the output %q is not a plain path below the job's results folder", name)
 	}
-	if top, _, _ := strings.Cut(name, "/"); top == stagingName || top == manifestName {
+	if top, _, _ := strings.Cut(name, "/"); slices.Contains(task.ReservedNames, top) {
 		return fmt.Errorf("the output %q uses the name %s, which clbatch keeps for itself; choose another", name, top)
 	}
 	return nil
@@ -101,7 +104,8 @@ func (f *Folder) groundwork() *item {
 	defer f.mu.Unlock()
 	work := &item{folder: f}
 	work.fail(f.withdraw())
-	if work.fail(f.broken); work.err != nil {
+	work.fail(f.broken)
+	if work.err != nil {
 		return work
 	}
 	if !f.anchored {
@@ -116,12 +120,17 @@ func (f *Folder) groundwork() *item {
 
 // rename is the second stage. Outputs are identified after it, because a rename changes the ctime.
 func (p *pipeline) rename(items []*item) {
-	made := map[string]error{}
 	for _, it := range items {
 		it.unsynced = it.unsynced[:0]
-		if it.manifest != "" || len(it.record.outputs) > 0 {
+		if it.manifest != "" || it.rearrange != nil || len(it.record.outputs) > 0 {
 			it.unsynced = append(it.unsynced, it.folder.dir)
 		}
+		if it.rearrange != nil { // first, since it may remove sub-folders
+			it.rearrange(it)
+		}
+	}
+	made := map[string]error{}
+	for _, it := range items {
 		for _, out := range it.record.outputs {
 			p.makeSubfolders(it, out.name, made)
 		}
@@ -130,7 +139,7 @@ func (p *pipeline) rename(items []*item) {
 		switch it := items[i]; {
 		case it.err != nil:
 		case it.manifest != "":
-			it.fail(it.folder.placeManifest(it.manifest, it.struck))
+			it.fail(it.folder.placeManifest(it.manifest, it.doubts))
 		case it.result != nil:
 			it.fail(p.placeOutputs(it))
 		}
@@ -176,7 +185,8 @@ func (p *pipeline) placeOutputs(it *item) (err error) {
 	}
 	for i := range it.record.outputs {
 		out := &it.record.outputs[i]
-		if out.id, err = p.disk.Stat(it.folder.path(out.name)); err != nil {
+		out.id, err = p.disk.Stat(it.folder.path(out.name))
+		if err != nil {
 			return err
 		}
 	}
@@ -194,13 +204,10 @@ func (p *pipeline) commit(items []*item) {
 	rows := make([]resultRow, 0, len(items))
 	for _, it := range items {
 		if r := it.result; r != nil {
-			rows = append(rows, resultRow{&it.folder.ref, it.row, seal(r.Task, origin{r.Device, r.Driver}, it.packed)})
+			rows = append(rows, resultRow{&it.folder.ref, it.row, array.Revision, seal(r.Task, origin{r.Device, r.Driver}, it.packed)})
 		}
 	}
-	if len(rows) == 0 {
-		return
-	}
-	err := p.journal.saveResults(rows)
+	err := p.journal.commitResults(rows)
 	for _, it := range items {
 		if it.result != nil {
 			it.fail(err)
@@ -213,27 +220,34 @@ func (p *pipeline) conclude(items []item) {
 	var line []byte
 	for i := range items {
 		it := &items[i]
-		f, r := it.folder, it.result
-		if r == nil {
+		if it.result == nil {
 			continue
 		}
 		if it.err != nil {
 			p.discard(it)
 			continue
 		}
-		from := origin{r.Device, r.Driver}
-		line = appendLine(line[:0], r.Task, r.Each, from, &it.record)
-		f.mu.Lock()
-		if !f.closed {
-			if f.doubt(r.Task) { // it was checked, or published twice, while this was on its way
-				p.tend(f)
-			}
-			f.tasks.claim(it.place, it.record.outputs)
-			f.tasks.set(it.place, from, it.packed, array.Revision)
-			f.list(it.place, line)
-		}
-		f.mu.Unlock()
+		line = it.folder.accept(it, line[:0])
 	}
+}
+
+// accept lists a published result. line is room that the next call can use again.
+func (f *Folder) accept(it *item, line []byte) []byte {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return line
+	}
+	if f.doubt(it.place) { // it was checked, or published twice, while this was on its way
+		f.store.pipeline.tend(f)
+	}
+	r, index := it.result, int(f.tasks.entries[it.place].index)
+	from := origin{r.Device, r.Driver}
+	now := stored{packed: it.packed, row: it.row, origin: f.tasks.originOf(from), revision: array.Revision, recent: true}
+	f.store.journal.deleteResults(f.ref.id, f.tasks.replace(it.place, now, &it.record))
+	line = f.appendLine(line, index, r.Task, r.Each, from, &it.record)
+	f.list(it.place, index, line, it.record.outputs)
+	return line
 }
 
 // discard removes what it can of a failed result. Whatever stays has no record, so is never taken for current.
@@ -246,10 +260,11 @@ func (p *pipeline) discard(it *item) {
 			_ = p.disk.Remove(out.Staged)
 		}
 	}
-	f.Forget(it.result.Task)
-	if it.admitted {
-		f.mu.Lock()
+	f.Unlist(it.result.Task)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if it.admitted && !f.closed {
 		f.tasks.disclaim(it.place, it.record.outputs)
-		f.mu.Unlock()
+		f.tasks.unreserve(it.place, it.row)
 	}
 }

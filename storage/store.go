@@ -58,10 +58,12 @@ func openOn(disk fileSystem, stateDir string, warn func(string)) (*Store, error)
 		known: map[string]int64{}, open: map[string]*Folder{}, volumes: map[uint64]*volume{},
 		preloaded: map[int64]loadedTasks{},
 	}
-	if s.lock, err = Lock(dir); err != nil {
+	s.lock, err = Lock(dir)
+	if err != nil {
 		return nil, err
 	}
-	if s.journal, err = openJournal(dir, warn); err != nil {
+	s.journal, err = openJournal(dir, warn)
+	if err != nil {
 		return nil, errors.Join(err, unlock(s.lock))
 	}
 	s.pipeline = startPipeline(disk, s.journal)
@@ -103,8 +105,7 @@ func (s *Store) recover() error {
 	return nil
 }
 
-// Close waits for all that was handed in, closes the folders that are still open as incomplete,
-// and releases the lock.
+// Close waits for all that was handed in, closes the folders that are still open, and releases the lock.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	wasClosed := s.closed
@@ -117,7 +118,7 @@ func (s *Store) Close() error {
 	s.pipeline.wait()
 	var closing errgroup.Group
 	for _, f := range folders {
-		closing.Go(func() error { return f.Close(false) })
+		closing.Go(f.Close)
 	}
 	err := closing.Wait()
 	s.pipeline.stop()
@@ -173,7 +174,8 @@ func (s *Store) register(f *Folder) (known bool, err error) {
 	if s.volumes[device] == nil {
 		s.volumes[device] = openVolume(f.dir)
 	}
-	if _, known = s.known[path]; !known {
+	_, known = s.known[path]
+	if !known {
 		s.lastID++
 		s.known[path] = s.lastID
 	}

@@ -54,7 +54,7 @@ func TestKilledRun(t *testing.T) {
 	if p.exists(stagingName) {
 		t.Error("the staging folder of a job that is not run was left")
 	}
-	p.folder, err = p.store.Folder(p.path(""), FolderOptions{})
+	p.folder, err = p.store.Folder(p.path(""), firstForm)
 	p.must(err)
 	for task := range strings.FieldsSeq(first + string(rest)) {
 		p.check(task, 1, Current)
@@ -77,7 +77,7 @@ func TestChildrenDoNotInheritTheLock(t *testing.T) {
 func TestCloseWaitsForAllThatWasHandedIn(t *testing.T) {
 	p := newProject(t)
 	p.start(FolderOptions{})
-	_, err := p.store.Folder(p.path(""), FolderOptions{})
+	_, err := p.store.Folder(p.path(""), firstForm)
 	p.wantError(err, "in use")
 	r := p.result("a", 1, "a")
 	r.Tag = 7
@@ -169,11 +169,11 @@ func TestFoldersAreDropped(t *testing.T) {
 	p.open()
 	for _, dir := range []string{"scan/closed", "scan/open", "scan2/job", "vanished"} {
 		var err error
-		p.folder, err = p.store.Folder(p.path(dir), FolderOptions{})
+		p.folder, err = p.store.Folder(p.path(dir), firstForm)
 		p.must(err)
 		p.mustPublish(p.result("task", 1, "a"))
 		if dir != "scan/open" {
-			p.must(p.folder.Close(true))
+			p.must(p.folder.Close())
 		}
 	}
 	p.store.DropFolders(p.path("scan"))
@@ -196,7 +196,7 @@ func TestOpenFoldersHoldNoDescriptors(t *testing.T) {
 	p.must(p.store.Flush())
 	before, _ := os.ReadDir("/proc/self/fd")
 	for i := range 100 {
-		_, err := p.store.Folder(p.path(fmt.Sprint(i)), FolderOptions{})
+		_, err := p.store.Folder(p.path(fmt.Sprint(i)), firstForm)
 		p.must(err)
 	}
 	if after, _ := os.ReadDir("/proc/self/fd"); len(after) > len(before)+10 {

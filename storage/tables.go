@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
-
-	"clbatch/storage/array"
 )
 
 // rowsPerInsert spreads the cost of a statement over many rows.
@@ -22,9 +21,10 @@ type folderRef struct {
 
 // resultRow is a sealed record and its place.
 type resultRow struct {
-	folder *folderRef
-	row    uint32
-	sealed []byte
+	folder   *folderRef
+	row      uint32
+	revision uint16
+	sealed   []byte
 }
 
 func resultID(folder int64, row uint32) int64 { return folder<<32 | int64(row) }
@@ -78,8 +78,7 @@ func (j *journal) loadResults(folder int64) (tasks *taskTable, err error) {
 			if !ok {
 				return errDamaged
 			}
-			tasks.nextRow = uint32(id)
-			tasks.set(tasks.place(task), from, strings.Clone(packed), revision)
+			tasks.add(tasks.place(task), stored{packed: strings.Clone(packed), row: uint32(id), origin: tasks.originOf(from), revision: revision})
 			tasks.nextRow = uint32(id) + 1
 			return nil
 		})
@@ -87,12 +86,37 @@ func (j *journal) loadResults(folder int64) (tasks *taskTable, err error) {
 	return tasks, err
 }
 
-// saveResults returns once the rows are durable.
-func (j *journal) saveResults(rows []resultRow) error {
-	return j.commit(func(tx *sql.Tx) error {
+// nameTasks reads the names of the records' tasks, which are not kept in memory.
+func (j *journal) nameTasks(folder int64, records []*held) error {
+	byID := make(map[int64]*held, len(records))
+	ids := make([]string, len(records))
+	for i, h := range records {
+		id := resultID(folder, h.was.row)
+		byID[id], ids[i] = h, strconv.FormatInt(id, 10)
+	}
+	return j.query(func(db *sql.DB) error {
+		var id int64
+		var sealed sql.RawBytes
+		query := "SELECT id, record FROM results WHERE id IN (" + strings.Join(ids, ",") + ")"
+		return eachRow(db, query, nil, []any{&id, &sealed}, func() error {
+			byID[id].task, _, _, _ = unseal(sealed)
+			return nil
+		})
+	})
+}
+
+// commitResults returns once the rows are durable.
+func (j *journal) commitResults(rows []resultRow) error { return j.saveResults(rows)() }
+
+// saveResults does not block. The function that it returns waits for the commit.
+func (j *journal) saveResults(rows []resultRow) (committed func() error) {
+	if len(rows) == 0 {
+		return func() error { return nil }
+	}
+	return j.start(request{change: func(tx *sql.Tx) error {
 		// Each commit names its folders again, in case an earlier one failed or the journal was replaced.
 		named := map[*folderRef]bool{}
-		args := make([]any, 0, 2*len(rows))
+		byRevision := map[uint16][]any{}
 		for _, r := range rows {
 			if !named[r.folder] {
 				named[r.folder] = true
@@ -100,22 +124,28 @@ func (j *journal) saveResults(rows []resultRow) error {
 					return err
 				}
 			}
-			args = append(args, resultID(r.folder.id, r.row), r.sealed)
+			byRevision[r.revision] = append(byRevision[r.revision], resultID(r.folder.id, r.row), r.sealed)
 		}
-		whole := len(args) - len(args)%(2*rowsPerInsert)
-		if err := insertResults(tx, args[:whole], rowsPerInsert); err != nil {
-			return err
+		for revision, args := range byRevision {
+			rest := len(args) / 2 % rowsPerInsert
+			whole := len(args) - 2*rest
+			if err := insertResults(tx, args[:whole], rowsPerInsert, revision); err != nil {
+				return err
+			}
+			if err := insertResults(tx, args[whole:], rest, revision); err != nil {
+				return err
+			}
 		}
-		return insertResults(tx, args[whole:], len(rows)%rowsPerInsert)
-	})
+		return nil
+	}})
 }
 
 // insertResults inserts pairs of id and record, n rows to a statement.
-func insertResults(tx *sql.Tx, args []any, n int) error {
+func insertResults(tx *sql.Tx, args []any, n int, revision uint16) error {
 	if len(args) == 0 {
 		return nil
 	}
-	values := fmt.Sprintf("(?, ?, %d)", array.Revision)
+	values := fmt.Sprintf("(?, ?, %d)", revision)
 	insert, err := tx.Prepare("INSERT OR REPLACE INTO results (id, record, revision) VALUES " + values + strings.Repeat(", "+values, n-1))
 	if err != nil {
 		return err
@@ -129,21 +159,12 @@ func insertResults(tx *sql.Tx, args []any, n int) error {
 	return nil
 }
 
-func (j *journal) deleteResults(folder int64, rows ...uint32) {
-	j.changeRows("DELETE FROM results WHERE id = ?", folder, rows)
-}
-
-// reviseResults notes that the rows' files are read alike by this revision.
-func (j *journal) reviseResults(folder int64, rows []uint32) {
-	j.changeRows(fmt.Sprintf("UPDATE results SET revision = %d WHERE id = ?", array.Revision), folder, rows)
-}
-
-func (j *journal) changeRows(statement string, folder int64, rows []uint32) {
+func (j *journal) deleteResults(folder int64, rows []uint32) {
 	if len(rows) == 0 {
 		return
 	}
 	j.change(func(tx *sql.Tx) error {
-		change, err := tx.Prepare(statement)
+		change, err := tx.Prepare("DELETE FROM results WHERE id = ?")
 		if err != nil {
 			return err
 		}

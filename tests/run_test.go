@@ -131,8 +131,8 @@ func TestRunningAgainDoesOnlyWhatChanged(t *testing.T) {
 	p.Write("in/3.npy", "torn")
 	p.Run("").Ends(kit.Counts{Cached: 6, Failed: 1, Blocked: 1})
 	for _, job := range []string{"scale", "next"} {
-		if manifest := p.Read("results/" + job + "/manifest.jsonl"); strings.Contains(manifest, "3.npy") || !p.Has("results/"+job+"/3.npy") {
-			t.Errorf("%s should keep its old output, but not list it: %s", job, manifest)
+		if manifest := p.Read("results/" + job + "/manifest.jsonl"); strings.Contains(manifest, "3.npy") || !p.Has("results/"+job+"/.old/3.npy") {
+			t.Errorf("%s should move its old output, and not list it: %s", job, manifest)
 		}
 	}
 

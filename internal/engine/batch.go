@@ -96,10 +96,12 @@ type task struct {
 func (e *Engine) Submit(b *Batch) error {
 	b.engine, b.began, b.done, b.tasksOn = e, time.Now(), make(chan struct{}), map[string]int{}
 	for _, sweep := range b.Plan.Sweeps {
-		folder, err := e.Store.Folder(sweep.Folder, storage.FolderOptions{Force: b.Force, LateNames: sweep.LateNames})
+		folder, err := e.Store.Folder(sweep.Folder, storage.FolderOptions{
+			Form: sweep.Form, Buffers: sweep.Written(), Force: b.Force, LateNames: sweep.LateNames,
+		})
 		if err != nil {
 			for _, j := range b.jobs {
-				_ = j.folder.Close(false)
+				_ = j.folder.Close()
 			}
 			return fmt.Errorf("job %q: %w", sweep.Job.Name, err)
 		}

@@ -58,7 +58,8 @@ func (j *job) check(indices []int) []prepared {
 		planned, key, err := j.Identify(index)
 		if answers[i] = (prepared{index: index, err: err}); err == nil {
 			t := &task{Task: planned, key: key, each: jobs.AppendEachJSON(nil, planned.Each)}
-			answers[i].task, queries[i] = t, storage.Query{Task: t.Name, Key: t.key, Each: t.each}
+			answers[i].task, queries[i] = t, storage.Query{Task: t.Name, Index: index, Key: t.key, Each: t.each}
+			queries[i].FormerKey = func() common.Key { return j.FormerKey(planned) }
 			queries[i].ReadsAsIn = func(revision int) bool { return j.ReadsAsIn(revision, planned) }
 			asked = append(asked, &queries[i])
 		}

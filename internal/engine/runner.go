@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"time"
 
 	"clbatch/devicepool/wire"
@@ -52,7 +53,7 @@ func (r runner) Ended(id common.ID, o scheduler.Outcome) {
 		delete(j.tasks, id.Index)
 	}
 	if o.State == scheduler.Failed || o.State == scheduler.Blocked {
-		j.folder.Forget(event.Name())
+		j.folder.Unlist(event.Name())
 		event.Repeat = j.noteSetback(event.Name(), t, o.Err)
 		if log := buildLogOf(o.Err); log != "" && !j.buildLogs[log] {
 			j.buildLogs[log], event.BuildLog = true, log
@@ -76,9 +77,13 @@ func (r runner) JobEnded(id common.JobID) {
 			orders.Forget = append(orders.Forget, id)
 		}
 	}
-	complete := j.counts[scheduler.Cancelled] == 0
+	tidy := j.counts[scheduler.Cancelled] == 0 && j.counts[scheduler.Done]+j.counts[scheduler.Cached] > 0
 	go func() {
-		err := j.folder.Close(complete)
+		var err error
+		if tidy {
+			err = j.folder.Tidy()
+		}
+		err = errors.Join(err, j.folder.Close())
 		r.post(func() {
 			b := j.batch
 			if err != nil {

@@ -35,6 +35,9 @@ type Output struct {
 	Name   string // clean path that it is to have below the job's folder
 }
 
+// ReservedNames are clbatch's own in a job's folder. No output's name may start with one.
+var ReservedNames = []string{"manifest.jsonl", ".staging", ".old", ".owner"}
+
 // Cause is why a worker was lost.
 type Cause uint8
 

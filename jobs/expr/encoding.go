@@ -2,8 +2,9 @@ package expr
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
+
+	"clbatch/internal/jsonstring"
 )
 
 var errDamaged = errors.New("damaged value")
@@ -91,7 +92,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case v.isNumber() && finite(v.float()):
 		return v.Append(dst)
 	case v.group == nil:
-		return appendQuoted(dst, v.String())
+		return jsonstring.Append(dst, v.String())
 	}
 	brackets := v.brackets()
 	dst = append(dst, brackets[0])
@@ -100,16 +101,11 @@ func (v Value) AppendJSON(dst []byte) []byte {
 			dst = append(dst, ',')
 		}
 		if v.kind == tableKind {
-			dst = append(appendQuoted(dst, v.group.keys[i]), ':')
+			dst = append(jsonstring.Append(dst, v.group.keys[i]), ':')
 		}
 		dst = item.AppendJSON(dst)
 	}
 	return append(dst, brackets[1])
-}
-
-func appendQuoted(dst []byte, s string) []byte {
-	quoted, _ := json.Marshal(s) // a string always marshals
-	return append(dst, quoted...)
 }
 
 // GobEncode implements gob.GobEncoder. An expression travels as its text.

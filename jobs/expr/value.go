@@ -88,6 +88,9 @@ func (v Value) IsInt() bool { return v.kind == intKind }
 // IsFloat reports whether v is a float.
 func (v Value) IsFloat() bool { return v.kind == floatKind }
 
+// IsText reports whether v is a text.
+func (v Value) IsText() bool { return v.kind == textKind }
+
 // IsList reports whether v is a list.
 func (v Value) IsList() bool { return v.kind == listKind }
 

@@ -19,17 +19,41 @@ func digest(data []byte) [16]byte {
 	return [16]byte(sum[:16])
 }
 
-// digests hashes the job. Parsing sorted its tables, so their order in the file does not count.
+// digests hashes the job, for its tasks' keys and its form.
 func (s *Sweep) digests() error {
-	j := s.Job
-	work, err := json.Marshal(append([]any{digest([]byte(j.Source.Text))}, j.EncodeWork()...))
+	each := make([]*jobs.Axis, len(s.columns))
+	for i, c := range s.columns {
+		each[i] = c.axis.Axis
+	}
+	unkeyed := s.Job.OnlyForEach(each)
+	var vars []jobs.Assignment
+	for _, v := range s.Job.Vars {
+		if !slices.Contains(unkeyed, v.Name) {
+			vars = append(vars, v)
+		}
+	}
+	kind, whole, err := s.hash(vars)
+	s.Kind, s.digest, s.formerDigest = hex.EncodeToString(kind[:8]), whole, whole
+	if err == nil && len(unkeyed) > 0 {
+		_, s.formerDigest, err = s.hash(s.Job.Vars)
+	}
 	if err != nil {
 		return err
 	}
-	kind := digest(work)
-	whole, err := json.Marshal(append([]any{kind}, j.EncodeData()...))
-	s.Kind, s.digest = hex.EncodeToString(kind[:8]), digest(whole)
-	return err
+	return s.planForm(vars)
+}
+
+// hash hashes the job with some of its variables. Parsing sorted its tables, so their order in the file does not count.
+func (s *Sweep) hash(vars []jobs.Assignment) (kind, whole [16]byte, err error) {
+	j := *s.Job
+	j.Vars = vars
+	work, err := json.Marshal(append([]any{digest([]byte(j.Source.Text))}, j.EncodeWork()...))
+	if err != nil {
+		return kind, whole, err
+	}
+	kind = digest(work)
+	all, err := json.Marshal(append([]any{kind}, j.EncodeData()...))
+	return kind, digest(all), err
 }
 
 // RunsLike reports whether two sweeps are of one job, and would run a task of it in the same way.
@@ -37,13 +61,31 @@ func (s *Sweep) RunsLike(other *Sweep) bool {
 	return s.Job.Name == other.Job.Name && s.digest == other.digest && s.Job.Timeout == other.Job.Timeout
 }
 
-func (s *Sweep) key(t *jobs.Task) (key task.Key) {
-	data := append(make([]byte, 0, 512), s.digest[:]...)
-	for _, b := range t.Each {
+func (s *Sweep) key(t *jobs.Task) task.Key {
+	return task.Key{Job: jobKey(s.digest, t.Each), Inputs: s.inputsKey(t, false)}
+}
+
+// FormerKey is the key that earlier releases gave a task from Identify.
+func (s *Sweep) FormerKey(t *jobs.Task) task.Key {
+	return task.Key{Job: jobKey(s.formerDigest, t.Each), Inputs: s.inputsKey(t, true)}
+}
+
+func jobKey(job [16]byte, each []jobs.Binding) [16]byte {
+	data := append(make([]byte, 0, 512), job[:]...)
+	for _, b := range each {
 		data = b.Value.AppendKey(expr.Text(b.Name).AppendKey(data))
 	}
-	key.Job, data = digest(data), data[:0]
-	add := func(input *task.Input) {
+	return digest(data)
+}
+
+// inputsKey leaves out the ctime of another job's output, which changes when that comes back from
+// .old. Its own task's record has the ctime, so after any other change it is written anew.
+func (s *Sweep) inputsKey(t *jobs.Task, everyCtime bool) [16]byte {
+	data := make([]byte, 0, 512)
+	add := func(input task.Input) {
+		if input.Produced && !everyCtime {
+			input.ID.Ctime = 0
+		}
 		path, _ := jobs.Below(s.Job.Dir, input.Path)
 		data = expr.Text(path).AppendKey(data)
 		for _, n := range [...]uint64{uint64(input.ID.Size), uint64(input.ID.Mtime), uint64(input.ID.Ctime), input.ID.Inode} {
@@ -54,14 +96,13 @@ func (s *Sweep) key(t *jobs.Task) (key task.Key) {
 		b := &t.Buffers[i]
 		data = binary.AppendUvarint(data, uint64(len(b.Inputs)))
 		for k := range b.Inputs {
-			add(&b.Inputs[k])
+			add(b.Inputs[k])
 		}
 		if b.Expect != nil {
-			add(b.Expect)
+			add(*b.Expect)
 		}
 	}
-	key.Inputs = digest(data)
-	return key
+	return digest(data)
 }
 
 // planReads prepares readHash: it notes how each buffer is read, and the each values that this depends on.

@@ -36,7 +36,8 @@ func TestKeysAreThoseOfEarlierReleases(t *testing.T) {
 				made.Buffers[i].Expect = &outside
 			}
 		}
-		key := s.Key(made)
+		key := s.FormerKey(made)
+		p.Same(s.Key(made), key) // no variable is for each alone, and no input is another job's output
 		fmt.Fprintf(&got, "%s %x %x %s\n", s.Kind, key.Job, key.Inputs, s.Name(made.Index))
 	}
 	want, err := os.ReadFile("testdata/keys/golden.txt")

@@ -35,6 +35,16 @@ func (s *Sweep) planOutputs() {
 	}
 }
 
+// Written lists the buffers that each task writes at its end.
+func (s *Sweep) Written() (names []string) {
+	for _, b := range s.Job.Buffers {
+		if b.Write != nil {
+			names = append(names, b.Name)
+		}
+	}
+	return names
+}
+
 // finalHolders gives, for each name, the set of buffers that it may hold after the last step.
 func finalHolders(j *jobs.Job) []*big.Int {
 	sets := make([]*big.Int, len(j.Buffers))

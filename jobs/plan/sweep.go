@@ -19,12 +19,15 @@ type Sweep struct {
 	LateNames bool   // some outputs' names are known only later, so publishing must check for collisions
 	Follows   bool   // it has a glob that is followed
 	Kind      string // the same for jobs whose tasks take alike times
+	Form      *Form
 
 	plan    *Plan
 	axes    []*axis  // its own
 	columns []column // own and inherited, by name
 	buffers []plannedBuffer
-	digest  [16]byte
+
+	digest       [16]byte // of the job, without the variables that only each uses
+	formerDigest [16]byte // of the job with all its variables, as earlier releases made it
 
 	snapshots []*expr.Template
 	changed   []string // the vars that steps set

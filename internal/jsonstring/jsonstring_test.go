@@ -1,0 +1,18 @@
+package jsonstring
+
+import "testing"
+
+func TestAppend(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                    `""`,
+		"a/é <b>.npy":         `"a/é <b>.npy"`,
+		`"a\b"`:               `"\"a\\b\""`,
+		"a\n\u2028\u0085":     `"a\u000a\u2028\u0085"`,
+		"caf\xe9\xff.npy":     `"caf\udce9\udcff.npy"`,
+		"\ufffd \xed\xb2\x80": "\"\ufffd " + `\udced\udcb2\udc80"`,
+	} {
+		if got := string(Append(nil, text)); got != want {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+}

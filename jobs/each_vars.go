@@ -1,0 +1,83 @@
+package jobs
+
+import (
+	"slices"
+	"strings"
+
+	"clbatch/jobs/expr"
+)
+
+// OnlyForEach lists the variables that choose the job's tasks and cannot reach a task's result.
+// each is the job's own and inherited each values.
+func (j *Job) OnlyForEach(each []*Axis) []string {
+	forEach := j.Reach(j.eachUses)
+	if len(forEach) == 0 {
+		return nil
+	}
+	var uses []expr.Use
+	for _, r := range j.references {
+		if !r.inVars && !r.inEach {
+			uses = append(uses, r.uses...)
+		}
+	}
+	mayBind := j.mayBind(each)
+	for _, v := range j.Vars {
+		if !forEach[v.Name] || mayBind(v.Name) {
+			uses = append(uses, expr.Use{Name: v.Name})
+		}
+	}
+	needed := j.Reach(uses)
+	return slices.DeleteFunc(j.varNames(), func(name string) bool { return needed[name] })
+}
+
+// mayBind returns a test of whether a kernel's parameter could take a variable by its name. Only a
+// compiler knows the parameters, so any word of the source may be one.
+func (j *Job) mayBind(each []*Axis) func(name string) bool {
+	macros, known := j.macroText(each)
+	maySpell := j.Source.MaySpell(macros)
+	return func(name string) bool {
+		open := false
+		EachStep(j.Steps, func(step *Step) {
+			if step.Launch != nil && len(step.Launch.Positional) == 0 {
+				_, given := step.Launch.Named[name]
+				open = open || !given
+			}
+		})
+		return open && (!known || maySpell(name))
+	}
+}
+
+// macroText has every word that defines and options can bring into the source, if that is known.
+func (j *Job) macroText(each []*Axis) (text string, known bool) {
+	var texts []string
+	var uses []expr.Use
+	add := func(t *expr.Template) {
+		texts = append(texts, t.Plain()...)
+		for _, part := range t.Parts() {
+			// A filled-in value may be any number, and may be joined to its neighbours.
+			texts = append(texts, part.String(), "## 0 1 2 3 4 5 6 7 8 9")
+		}
+		uses = append(uses, t.Uses()...)
+	}
+	for _, d := range j.Defines {
+		add(d.Value)
+	}
+	if j.Options != nil {
+		add(j.Options)
+	}
+	reached := j.Reach(uses)
+	for _, v := range j.Vars {
+		if reached[v.Name] {
+			texts = append(texts, v.Value.String())
+		}
+	}
+	for _, a := range each {
+		if reached[a.Name] && a.Glob != "" {
+			return "", false
+		}
+		if reached[a.Name] {
+			texts = append(texts, a.Labels...)
+		}
+	}
+	return strings.Join(texts, " "), true
+}
