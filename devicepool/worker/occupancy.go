@@ -17,7 +17,7 @@ const (
 	worthOverlapping = time.Millisecond
 	// A task of this length does not queue on the device, where it could not be given to another.
 	longTask = 250 * time.Millisecond
-	// Short tasks queue up to this many times what fills the device, to leave no gaps.
+	// So many short turns queue on the device, to leave no gaps.
 	queueDepth = 3
 	// A batch is meant to take milliseconds. After this long, one of its tasks holds back the others.
 	minOverdue = 5 * time.Second
@@ -44,6 +44,7 @@ type turn struct {
 	overlaps bool    // it may run beside others that do
 	share    float64 // of the device's compute units; 1 unless it overlaps
 
+	queue        int // which of the device's queues for overlapping it has
 	admitted     chan struct{}
 	asked, began time.Time
 	enqueued     bool             // all its commands are, so the next may queue behind it
@@ -188,7 +189,7 @@ func (o *occupancy) admitWaiting() {
 
 func (o *occupancy) hasRoom(s *turn) bool {
 	room, filled := 1.0, 0.0
-	if s.isShort() {
+	if s.isShort() && !s.overlaps {
 		room = queueDepth
 	}
 	for _, other := range o.turns {
@@ -225,6 +226,10 @@ func (o *occupancy) admit(s *turn) {
 		for _, other := range o.turns {
 			other.crowded = true
 			s.crowded = true
+		}
+		s.queue = 0
+		for slices.ContainsFunc(o.turns, func(other *turn) bool { return other.queue == s.queue }) {
+			s.queue++
 		}
 	}
 	s.began = o.since

@@ -39,9 +39,11 @@ func (l *lane) enter(s *turn, recalled <-chan struct{}) bool {
 		return false
 	}
 	l.turn = s
-	if !s.overlaps {
-		l.stream.UseSharedQueue()
+	queue := l.device.InTurn
+	if s.overlaps {
+		queue = l.device.Overlapping[s.queue]
 	}
+	l.stream.Use(queue)
 	return true
 }
 

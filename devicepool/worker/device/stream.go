@@ -72,10 +72,10 @@ func (s *Stream) Open() error {
 	return err
 }
 
-// UseSharedQueue makes the device's InTurn the main queue. No command may be pending.
-func (s *Stream) UseSharedQueue() { s.queues[mainQueue] = s.device.InTurn }
+// Use puts the commands on one of the device's queues, until UseOwnQueue. None may be pending.
+func (s *Stream) Use(q cl.Queue) { s.queues[mainQueue] = q }
 
-// UseOwnQueue undoes UseSharedQueue.
+// UseOwnQueue undoes Use.
 func (s *Stream) UseOwnQueue() { s.queues[mainQueue] = s.own }
 
 // Finish blocks in the driver until the main queue is empty.

@@ -17,9 +17,10 @@ static ulong2 guard(long index, ulong pattern) {
 }
 
 static ulong mix_word(long index, ulong2 word) {
-    ulong a = word.x + (index + 1) * 0x9E3779B97F4A7C15UL;
-    ulong b = word.y + (index + 1) * 0xC2B2AE3D27D4EB4FUL;
-    return mul_hi(a, b) ^ a * b;
+    ulong2 x = word + (ulong2)(2 * index + 1, 2 * index + 2) * 0x9E3779B97F4A7C15UL;
+    x = (x >> 32) * (x & 0xFFFFFFFFUL);
+    x ^= x >> 29;
+    return x.x + x.y;
 }
 
 // The bytes of the word at byte `at` that lie from lo up to hi.

@@ -115,3 +115,11 @@ func TestGuardsShrinkToFit(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkChecksum(b *testing.B) {
+	part := make([]byte, 256<<10)
+	b.SetBytes(int64(len(part)))
+	for b.Loop() {
+		sumWords(part, 0)
+	}
+}

@@ -2,7 +2,6 @@ package memory
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"sync"
 )
 
@@ -62,15 +61,19 @@ func (c *Checksum) Total() uint64 {
 	return sum
 }
 
-func sumWords(words []byte, first int64) (sum uint64) {
-	const stepA, stepB = 0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F
-	a, b := uint64(first)*stepA, uint64(first)*stepB
-	for i := 0; i+WordSize <= len(words); i += WordSize {
-		word := (*[WordSize]byte)(words[i : i+WordSize])
-		a += stepA
-		b += stepB
-		high, low := bits.Mul64(binary.LittleEndian.Uint64(word[:8])+a, binary.LittleEndian.Uint64(word[8:])+b)
-		sum += high ^ low
+const keyStep = 0x9E3779B97F4A7C15
+
+// sumWords adds a key to each half of a word, and multiplies the halves of that. The shift keeps
+// regular changes, such as those of a stencil, from cancelling out.
+func sumWords(words []byte, first int64) uint64 {
+	key := uint64(2*first) * keyStep
+	sum, done := sumBulk(words, key)
+	key += uint64(done/8) * keyStep
+	for rest := words[done:]; len(rest) >= 8; rest = rest[8:] {
+		key += keyStep
+		x := binary.LittleEndian.Uint64(rest) + key
+		product := x >> 32 * uint64(uint32(x))
+		sum += product ^ product>>29
 	}
 	return sum
 }

@@ -96,7 +96,7 @@ func compile(d *device.Device, r recipe) (built, error) {
 		var macros string
 		bare = kernelsWithoutParams(handle)
 		for _, name := range bare {
-			macros += fmt.Sprintf("#define %s(...) %[1]s(int clbatch_unused)\n", name)
+			macros += fmt.Sprintf("#define %s(nothing) %[1]s(int clbatch_unused)\n", name)
 		}
 		described, err = d.Context.Build(macros+r.text, r.options+describeArgs)
 		if err != nil {

@@ -121,9 +121,6 @@ func (l *Launch) geometry(scope *jobs.Scope, g *cl.Range) (err error) {
 	return nil
 }
 
-// maxConcurrent is how many kernels a card can be relied on to run side by side.
-const maxConcurrent = 8
-
 // share guesses how much of the device a launch takes up.
 func share(d *device.Device, g cl.Range) float64 {
 	groups := 1.0
@@ -136,7 +133,7 @@ func share(d *device.Device, g cl.Range) float64 {
 	if len(g.Local) == 0 && !d.IsCPU() {
 		groups /= 256
 	}
-	return min(max(max(groups, 1)/float64(d.Info.ComputeUnits), 1.0/maxConcurrent), 1)
+	return min(max(max(groups, 1)/float64(d.Info.ComputeUnits), 1.0/device.MaxConcurrent), 1)
 }
 
 // WidestShare is the largest share of a task's launches, or 1 if that depends on its steps.
