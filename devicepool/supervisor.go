@@ -163,10 +163,11 @@ func (s *supervisor) restart(added bool) *process {
 			return nil
 		}
 		failures++
-		if failures == 1 {
+		switch failures {
+		case 1:
 			s.log.Error().Str("event", "device_set_aside").Msgf("%s is set aside, and will be tested again: %v", id, err)
 			listener.SetAside(id, err)
-		} else if failures == testsBeforeRemoval {
+		case testsBeforeRemoval:
 			listener.Removed(id)
 			added = false
 		}

@@ -15,9 +15,8 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
-// example copies one example, without what a run in its folder may have left there.
-func example(t *testing.T, folder string) *testkit.Project {
-	p := testkit.New(t)
+// example copies one example into a project, without what a run in its folder may have left there.
+func example(p *testkit.Project, folder string) *testkit.Project {
 	p.Must(os.CopyFS(p.Dir, inputsOnly{os.DirFS(folder)}))
 	return p
 }
@@ -44,7 +43,7 @@ func near(p *testkit.Project, name string, want []float64, tolerance float64, sh
 }
 
 func TestFlatField(t *testing.T) {
-	p := example(t, "flat-field")
+	p := example(testkit.New(t), "flat-field")
 	p.Run("").Ends(testkit.Counts{Done: 4})
 	dark, shape := testkit.Load[uint16](p, "dark.tif")
 	flat, _ := testkit.Load[uint16](p, "flat.tif")
@@ -74,7 +73,7 @@ func TestFlatField(t *testing.T) {
 }
 
 func TestBreadthFirstSearch(t *testing.T) {
-	p := example(t, "breadth-first-search")
+	p := example(testkit.Quick(t), "breadth-first-search")
 	p.Run("").Ends(testkit.Counts{Done: 3})
 	edges, _ := testkit.Load[int32](p, "edges.csv")
 	neighbours := map[int32][]int32{}
@@ -99,7 +98,7 @@ func TestBreadthFirstSearch(t *testing.T) {
 }
 
 func TestMatrixProduct(t *testing.T) {
-	p := example(t, "matrix-product")
+	p := example(testkit.New(t), "matrix-product")
 	p.Run("").Ends(testkit.Counts{Done: 9})
 	a, aShape := testkit.Load[float32](p, "a.npy")
 	b, bShape := testkit.Load[float32](p, "b.npy")
@@ -125,7 +124,7 @@ func TestMatrixProduct(t *testing.T) {
 
 func TestPipeline(t *testing.T) {
 	const takes = 8
-	p := example(t, "pipeline")
+	p := example(testkit.Quick(t), "pipeline")
 	p.Run("").Ends(testkit.Counts{Done: 2*takes + 1})
 	window, _ := testkit.Load[float32](p, "window.csv")
 	n := float64(len(window))

@@ -18,7 +18,7 @@ import (
 const rows, columns, cells = 4, 10, rows * columns
 
 func TestPortingGuide(t *testing.T) {
-	p := example(t, "testdata/porting")
+	p := example(testkit.New(t), "testdata/porting")
 	page, err := os.ReadFile("../docs/porting.md")
 	p.Must(err)
 	saveGuideInputs(p)

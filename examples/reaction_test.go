@@ -16,7 +16,7 @@ const (
 )
 
 func TestReactionDiffusion(t *testing.T) {
-	p := example(t, "reaction-diffusion")
+	p := example(testkit.New(t), "reaction-diffusion")
 	p.Run("", "--set", fmt.Sprint("size=", size), "--set", fmt.Sprint("steps=", steps)).Ends(testkit.Counts{Done: 7})
 	poster, shape := testkit.Load[uint8](p, "results/poster/poster.png")
 	if !slices.Equal(shape, []int64{2 * side, 3 * side, 3}) {

@@ -138,7 +138,11 @@ func (w world) disturb() {
 }
 
 func eachSeed(t *testing.T, test func(w world)) {
-	for seed := range seeds {
+	count := seeds
+	if testing.Short() {
+		count /= 10
+	}
+	for seed := range count {
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { test(newWorld(t, seed)) }) {
 			return
 		}

@@ -181,6 +181,9 @@ func TestEventWakesAndTheTimerNeedsNone(t *testing.T) {
 	f.until("an event", func() bool { return len(f.settler.wake) == 1 })
 	f.same(f.take(), "[a]")
 
+	if testing.Short() {
+		t.Skip("the timer takes seconds")
+	}
 	f.watcher.Close()
 	f.settler = f.watcher.Settler()
 	f.same(f.take(), "[]")

@@ -106,7 +106,10 @@ func (m *maker) project(t *testing.T) (dir string, files map[string]string) {
 }
 
 func TestTheTextIsWhatGCCWouldTakeOrIsRefused(t *testing.T) {
-	const rounds = 100
+	rounds := 100
+	if testing.Short() {
+		rounds = 20
+	}
 	empty, alike := t.TempDir(), 0
 	for seed := range int64(rounds) {
 		m := maker{Rand: rand.New(rand.NewSource(seed))}
