@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -146,6 +147,7 @@ func (s *Sweep) expand(index map[string]int, o Options) error {
 	}
 	slices.Sort(s.After)
 	s.After = slices.Compact(s.After)
+	s.markWanted()
 	for _, a := range j.Axes() {
 		if err := s.addAxis(a, o); err != nil {
 			return j.Errorf("each: %s: %w", a.Name, err)
@@ -189,11 +191,30 @@ func (s *Sweep) connect(buffer, sweep int) error {
 		}
 		return nil
 	}
-	up.buffers[source].wanted = true
 	planned.link = slices.IndexFunc(s.From, func(l Link) bool { return l.Sweep == sweep })
 	if planned.link >= 0 {
 		return nil
 	}
 	planned.link = len(s.From)
 	return s.join(sweep)
+}
+
+// markWanted tells the sweeps before this one which of their outputs it takes task by task, and how soon.
+func (s *Sweep) markWanted() {
+	s.awaited = map[*Sweep]bool{}
+	for _, sweep := range s.After {
+		up := s.plan.Sweeps[sweep]
+		s.awaited[up] = true
+		maps.Copy(s.awaited, up.awaited)
+	}
+	for _, link := range s.From {
+		maps.Copy(s.awaited, s.plan.Sweeps[link.Sweep].awaited)
+	}
+	for i, b := range s.buffers {
+		if b.upstream != nil && !s.Job.Buffers[i].Gather {
+			source := &b.upstream.buffers[b.source]
+			source.wanted = true
+			source.wantedSoon = source.wantedSoon || !s.awaited[b.upstream]
+		}
+	}
 }

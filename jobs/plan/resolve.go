@@ -142,12 +142,16 @@ func (r *resolver) resolve() (err error) {
 	return j.Source.CheckTask(t.Options, t.Defines)
 }
 
+// leastWorthKeeping is the size from which an output stays on its device while its whole job runs.
+// Smaller ones are cheap to read again, and their guards would take far more room than they do.
+const leastWorthKeeping = 256 << 10
+
 func (r *resolver) resolveOutput(b int) (err error) {
 	if r.Job.Buffers[b].Write == nil {
 		return nil
 	}
 	buffer := &r.task.Buffers[b]
-	buffer.Wanted = r.buffers[b].wanted
+	buffer.Wanted = r.buffers[b].wantedSoon || r.buffers[b].wanted && buffer.Header.Bytes() >= leastWorthKeeping
 	buffer.Write, err = r.outputName(b)
 	if err != nil {
 		return err

@@ -216,3 +216,17 @@ func TestTasksShareAGathersPartsUntilOneIsReplaced(t *testing.T) {
 	p.Npy("results/up/30.npy", 2, 3)
 	p.Same(p.Task(s, 0).Buffers[whole].Header, "f32[40, 2, 3]")
 }
+
+func TestSmallOutputsAreNotKeptWhileAWholeJobRuns(t *testing.T) {
+	p := jobtest.NewProject(t)
+	const one, whole = "buffers.one.from = 'up.out'", "buffers.whole = { from = 'up.out', gather = true }"
+	for later, want := range map[string]string{
+		jobtest.Job("a", one):        "[true true]",
+		jobtest.Job("a", one, whole): "[false true]",
+		jobtest.Job("mean", whole, jobtest.Writes("y.npy")) + jobtest.Job("a", one, "buffers.mean.from = 'mean.out'"): "[false true]",
+		jobtest.Job("a", one) + jobtest.Job("b", one, whole):                                                          "[true true]",
+	} {
+		up := p.Last(jobtest.Job("up", "each.n = [1, 1000000]", "buffers.out = { type = 'u8', shape = 'n', write = '{n}.npy' }") + later).First()
+		p.Same([]bool{p.Task(up, 0).Buffers[0].Wanted, p.Task(up, 1).Buffers[0].Wanted}, want)
+	}
+}

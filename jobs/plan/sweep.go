@@ -25,6 +25,7 @@ type Sweep struct {
 	axes    []*axis  // its own
 	columns []column // own and inherited, by name
 	buffers []plannedBuffer
+	awaited map[*Sweep]bool // the sweeps that finish whole before it starts, directly or not
 
 	digest       [16]byte // of the job, without the variables that only each uses
 	formerDigest [16]byte // of the job with all its variables, as earlier releases made it
@@ -45,7 +46,9 @@ type plannedBuffer struct {
 	upstream *Sweep // for from
 	source   int    // the buffer there
 	link     int    // index in From, unless the buffer is a gather with no slice
-	wanted   bool   // a later job takes the written file, task by task
+
+	wanted     bool // a later job takes the written file, task by task
+	wantedSoon bool // such a job does not first wait for all of this one
 
 	gathers   *gatherCache // nil unless the buffer is a gather
 	lateSlice bool         // the slice of the gather is not known beforehand
