@@ -58,6 +58,9 @@ type walker struct {
 	backend   Backend
 	runner    Runner
 	previewer Previewer
+
+	lastSwap *Swap // a loop repeats its swap, whose names need not be looked up again
+	a, b     int   // the indices of lastSwap's names
 }
 
 func (w *walker) steps(steps []Step) error {
@@ -108,10 +111,13 @@ func (w *walker) holds(condition *expr.Expr) (bool, error) {
 }
 
 func (w *walker) swap(s *Swap) {
-	a, _ := w.scope.start.job.BufferIndex(s.A)
-	b, _ := w.scope.start.job.BufferIndex(s.B)
-	w.scope.Swap(a, b)
-	w.backend.Swapped(a, b)
+	if s != w.lastSwap {
+		w.lastSwap = s
+		w.a, _ = w.scope.start.job.BufferIndex(s.A)
+		w.b, _ = w.scope.start.job.BufferIndex(s.B)
+	}
+	w.scope.Swap(w.a, w.b)
+	w.backend.Swapped(w.a, w.b)
 }
 
 func (w *walker) set(assignments []Assignment) error {

@@ -49,7 +49,7 @@ type operation struct {
 }
 
 // Checker runs the worker's own kernel on a lane's stream. A launch costs more than most operations,
-// so they wait for flush, and share it.
+// so they wait for Flush, and share it.
 type Checker struct {
 	device  *device.Device
 	stream  *device.Stream
@@ -263,7 +263,7 @@ func (c *Checker) Await() error {
 	return nil
 }
 
-// collect is fetch and await.
+// collect is Fetch and Await.
 func (c *Checker) collect() error {
 	if err := c.Fetch(); err != nil {
 		return err
@@ -271,7 +271,7 @@ func (c *Checker) collect() error {
 	return c.Await()
 }
 
-// run is flush and collect.
+// run is Flush and collect.
 func (c *Checker) run() error {
 	if err := c.Flush(nil); err != nil {
 		return err
