@@ -76,7 +76,7 @@ step = [{ kernel = "k", global = 1 }]
 			r.agent("one", "--url", tap.url)
 			r.endsOnce(run, 2*tasks)
 			kit.Holds(r.Project, "results/sum/5.npy", int32(12))
-			if names := tasks * tasks * len(r.Path("results/part/0.npy")); int(tap.count()) > names/2 {
+			if names := tasks * tasks * len(r.Path("results/part/0.npy")); tap.count() > names/2 {
 				t.Errorf("%d bytes travelled, as if each task had named all the parts", tap.count())
 			}
 			r.coordinate(strings.Replace(config, "gain = 1", "gain = 2", 1)).Wait().Ends(kit.Counts{Done: 2 * tasks})
