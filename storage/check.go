@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"slices"
+
 	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
@@ -12,14 +14,13 @@ type Query struct {
 	Key    task.Key
 	Each   []byte // a JSON object, for the manifest
 	Reason Reason
-	// FormerKey gives the key that earlier releases gave the task. It is asked only if Key is not found.
+	// FormerKey gives the key that earlier releases gave the task. It is asked only about their results.
 	FormerKey func() task.Key
 	// ReadsAsIn is asked, once, about a result from an earlier array.Revision.
 	ReadsAsIn func(revision int) bool
 
 	held            // the task's best record
 	others []stored // the task's other records
-	former task.Key // zero until FormerKey has been asked
 	line   []byte
 }
 
@@ -57,9 +58,9 @@ func (f *Folder) Check(queries ...*Query) {
 	var dated []*held
 	for _, q := range queries {
 		f.settle(q)
-		if q.Reason == Current && (q.was.revision < array.Revision || q.rec.key != q.Key || q.rec.form != f.formID) {
+		if q.Reason == Current && (q.was.revision < array.Revision || q.rec.formerKey || q.rec.form != f.formID) {
 			q.was.revision = array.Revision
-			q.rec.key, q.rec.form = q.Key, f.formID
+			q.rec.key, q.rec.form, q.rec.formerKey = q.Key, f.formID, false
 			dated = append(dated, &q.held)
 		}
 	}
@@ -78,7 +79,7 @@ func (f *Folder) lookUp(queries []*Query) (origins []origin, open bool) {
 		place := f.tasks.place(q.Task)
 		f.number(place, q.Index)
 		q.held = held{task: q.Task, place: place, was: f.tasks.entries[place].first}
-		q.others, q.former = append([]stored(nil), f.tasks.further[place]...), task.Key{}
+		q.others = slices.Clone(f.tasks.further[place])
 	}
 	return f.tasks.origins, !f.closed
 }
@@ -105,14 +106,14 @@ func (f *Folder) judgeRecord(q *Query) Reason {
 		return Forced
 	}
 	q.rec = unpack(q.was.packed)
-	key := q.rec.key
-	if key != q.Key && q.former == (task.Key{}) {
-		q.former = q.FormerKey()
+	want := q.Key
+	if q.rec.formerKey && q.rec.key != want {
+		want = q.FormerKey()
 	}
 	switch {
-	case key.Job != q.Key.Job && key.Job != q.former.Job:
+	case q.rec.key.Job != want.Job:
 		return JobChanged
-	case key.Inputs != q.Key.Inputs && key.Inputs != q.former.Inputs:
+	case q.rec.key.Inputs != want.Inputs:
 		return InputChanged
 	case !f.untouched(q.rec.outputs):
 		return OutputChanged

@@ -127,6 +127,77 @@ func failStep(t *testing.T, n int, many bool) (failed string) {
 	return failed
 }
 
+// From its nth step on, the disk fails all that is asked of it, which leaves what a kill would.
+func TestMoveStopsAtEachStep(t *testing.T) {
+	for _, back := range []bool{false, true} {
+		for _, undone := range []bool{false, true} {
+			n := 1
+			for stopMove(t, n, back, undone) && !t.Failed() {
+				n++
+			}
+			if n < 10 {
+				t.Errorf("a move has only %d steps", n)
+			}
+		}
+	}
+}
+
+// stopMove stops a move to .old, or one back. The next run finishes it, or undoes it. It reports
+// false if the move has fewer than n steps.
+func stopMove(t *testing.T, n int, back, undone bool) (stopped bool) {
+	p := newProject(t)
+	disk := &watchedDisk{before: func(string, string) error { return nil }}
+	p.disk = disk
+	p.start(FolderOptions{})
+	p.mustPublish(p.result("task", 1, "a", "sub/b"))
+	if back {
+		p.folder.Unlist("task")
+	}
+	p.finish()
+
+	p.start(FolderOptions{})
+	steps, mattered := 0, false
+	disk.before = func(op, path string) error {
+		steps++
+		if steps < n {
+			return nil
+		}
+		t.Logf("step %d fails: %s %s", n, op, path)
+		mattered = mattered || op != "rmdir"
+		return unix.EIO
+	}
+	var failed bool
+	if back {
+		failed = p.ask("task", keyOf(1), eachOf(1)) != Current
+	} else {
+		p.folder.Unlist("task")
+		failed = p.folder.Tidy() != nil
+	}
+	p.store.pipeline.wait()
+	if failed != mattered {
+		t.Errorf("a step failed: %v, but the move: %v", mattered, failed)
+	}
+	stopped = steps >= n
+	_ = p.store.Close()
+
+	disk.before = func(string, string) error { return nil }
+	p.start(FolderOptions{})
+	if back == undone {
+		p.folder.Unlist("task")
+		p.must(p.folder.Tidy())
+		if p.exists("a") || p.exists("sub/b") || p.read(".old/sub/b") != contentOf("sub/b", 1) {
+			t.Error("the outputs did not move")
+		}
+	}
+	p.check("task", 1, Current)
+	p.finish()
+	p.wantListed("task")
+	if p.read("a") != contentOf("a", 1) || p.read("sub/b") != contentOf("sub/b", 1) || p.exists(".old/a") {
+		t.Error("the outputs are not back")
+	}
+	return stopped
+}
+
 func TestFullJournalFailsResultsUntilThereIsRoom(t *testing.T) {
 	p := newProject(t)
 	p.start(FolderOptions{})

@@ -201,8 +201,26 @@ func (p *project) wantListed(want ...string) {
 		got = append(got, line.Task)
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		p.Errorf("the manifest lists %q, want %q", got, want)
+	}
+}
+
+// wantFiles compares all that is in the folder but the manifest and the staging folder. An empty sub-folder counts as a file.
+func (p *project) wantFiles(want ...string) {
+	p.Helper()
+	var got []string
+	p.must(fs.WalkDir(os.DirFS(p.path("")), ".", func(name string, _ fs.DirEntry, err error) error {
+		if inside, _ := os.ReadDir(p.path(name)); len(inside) == 0 && name != manifestName && !isWithin(name, stagingName) {
+			got = append(got, name)
+		}
+		return err
+	}))
+	slices.Sort(got)
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
+		p.Errorf("the folder has %q, want %q", got, want)
 	}
 }
 
@@ -305,7 +323,7 @@ func (p *project) trustSyncfs(trust bool) {
 }
 
 func (p *project) ask(name string, key task.Key, each []byte) Reason {
-	q := Query{Task: name, Index: p.index(name), Key: key, Each: each, FormerKey: func() task.Key { return key }}
+	q := Query{Task: name, Index: p.index(name), Key: key, Each: each}
 	p.folder.Check(&q)
 	return q.Reason
 }

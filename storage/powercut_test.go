@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -100,7 +102,8 @@ func (d *platter) cut(moment string, newest byte) {
 	}
 }
 
-// committed reads the journal through a connection of its own. SQLite makes commits durable.
+// committed reads each task's newest record from the journal through a connection of its own.
+// SQLite makes commits durable.
 func (d *platter) committed() map[string]record {
 	records := map[string]record{}
 	db, _, err := connect(d.journal(), "mode=ro")
@@ -109,7 +112,9 @@ func (d *platter) committed() map[string]record {
 		var sealed sql.RawBytes
 		err = eachRow(db, "SELECT record FROM results", nil, []any{&sealed}, func() error {
 			task, _, packed, _ := unseal(sealed)
-			records[task] = unpack(packed)
+			if rec := unpack(packed); rec.key.Inputs[0] >= records[task].key.Inputs[0] {
+				records[task] = rec
+			}
 			return nil
 		})
 	}
@@ -125,18 +130,17 @@ func TestPowerCutAtEachStep(t *testing.T) {
 	}
 }
 
-func cutAtEachStep(t *testing.T, many bool) {
-	p := newProject(t)
+// newPlatter makes the project's disk call before ahead of each step.
+func newPlatter(p *project, before func(moment string)) (*platter, *watchedDisk) {
 	d := &platter{project: p, bytes: map[uint64]string{}, names: map[uint64]map[string]uint64{}, held: map[uint64]*os.File{}}
 	d.root = d.inode(p.root)
-	defer func() {
+	p.Cleanup(func() {
 		for _, file := range d.held {
 			file.Close()
 		}
-	}()
-	var version byte
+	})
 	disk := &watchedDisk{before: func(op, path string) error {
-		d.cut("before "+op+" "+path, version)
+		before("before " + op + " " + path)
 		switch op {
 		case "sync":
 			d.sync(path)
@@ -149,6 +153,69 @@ func cutAtEachStep(t *testing.T, many bool) {
 		return nil
 	}}
 	p.disk = disk
+	return d, disk
+}
+
+// wantFindable checks that after a cut each output would be in a place where its committed record looks for it.
+func (d *platter) wantFindable(moment string) {
+	for _, rec := range d.committed() {
+		for _, out := range rec.outputs {
+			outcomes := d.outcomes(out.name)
+			if out.moving {
+				outcomes = append(outcomes, d.outcomes(out.oldPath())...)
+			} else if out.old > 0 {
+				outcomes = d.outcomes(out.oldPath())
+			}
+			// A cut never splits a rename, so a moving file is under one of its names.
+			if !slices.Contains(outcomes, out.id.Inode) || !out.moving && outcomes[0] != outcomes[1] {
+				d.Errorf("%s: a cut could leave %+v elsewhere", moment, out)
+			}
+		}
+	}
+}
+
+func TestPowerCutAtEachStepOfAMove(t *testing.T) {
+	for _, many := range []bool{false, true} {
+		p := newProject(t)
+		var d *platter
+		var watching atomic.Bool
+		d, _ = newPlatter(p, func(moment string) {
+			if watching.Load() {
+				d.cut(moment, 0)
+				d.wantFindable(moment)
+			}
+		})
+		p.start(FolderOptions{})
+		results := sweep(p, 1, many)
+		p.mustPublish(results...)
+		p.finish()
+		watching.Store(true)
+
+		p.start(FolderOptions{Form: form("second")}) // no task is checked, so only the move withdraws the manifest
+		p.trustSyncfs(many)
+		p.finish()
+		d.wantFindable("after the move")
+		if p.exists("a") || !p.exists(".old/v1/deep/c") {
+			t.Error("nothing has moved")
+		}
+
+		p.start(FolderOptions{})
+		p.trustSyncfs(many)
+		for _, r := range results[1:] {
+			p.check(r.Task, 1, Current)
+			d.wantSafe("when found current", r.Outputs[0].Name, 1)
+		}
+		p.finish()
+		d.wantFindable("after coming back")
+	}
+}
+
+func cutAtEachStep(t *testing.T, many bool) {
+	p := newProject(t)
+	var version byte
+	var d *platter
+	var disk *watchedDisk
+	d, disk = newPlatter(p, func(moment string) { d.cut(moment, version) })
 	round := func(checkFirst bool) {
 		disk.mu.Lock()
 		version++

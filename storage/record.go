@@ -12,10 +12,11 @@ import (
 
 // record is what is remembered of a result. It is held packed, since there may be millions.
 type record struct {
-	key     task.Key
-	timings Timings
-	outputs []published
-	form    string // the job's Form.ID; empty in the records of earlier releases
+	key       task.Key
+	timings   Timings
+	outputs   []published
+	form      string // the job's Form.ID; empty in the records of earlier releases
+	formerKey bool   // an earlier release made the key
 }
 
 // published is one output file.
@@ -31,8 +32,9 @@ type origin struct{ device, driver string }
 
 // The tags of the optional fields that follow a record's outputs. A tag is never given another meaning.
 const (
-	formField = 1
-	oldField  = 2
+	formField      = 1
+	oldField       = 2
+	formerKeyField = 3
 )
 
 func (r *record) pack() string {
@@ -50,6 +52,9 @@ func (r *record) pack() string {
 	b = appendText(b, "") // no output has this name
 	b = appendField(b, formField, r.form)
 	b = appendField(b, oldField, r.packOld())
+	if r.formerKey {
+		b = appendField(b, formerKeyField, "1")
+	}
 	return string(b)
 }
 
@@ -84,12 +89,15 @@ func unpack(packed string) record {
 		out.id.Inode = uint64(in.number())
 		r.outputs = append(r.outputs, out)
 	}
+	r.formerKey = in == ""
 	for in != "" {
 		tag := in.number()
 		value := unpacker(in.text())
 		switch tag {
 		case formField:
 			r.form = string(value)
+		case formerKeyField:
+			r.formerKey = true
 		case oldField:
 			for i := range r.outputs {
 				old := int(value.number())

@@ -29,6 +29,9 @@ type Store struct {
 	warnLost sync.Once
 	turns    chan struct{} // bounds the threads and descriptors when many folders close at once
 
+	owning sync.Mutex
+	owned  map[string]*os.File // the locks on the config's folders, by path
+
 	mu      sync.Mutex
 	known   map[string]int64   // the journal's folder numbers, by path from dir
 	lastID  int64              // the highest folder number in use
@@ -98,14 +101,14 @@ func (s *Store) recover() error {
 			s.journal.dropFolder(older)
 		}
 		s.known[ref.path] = ref.id
-		if err := os.RemoveAll(filepath.Join(dir, stagingName)); err != nil {
+		if err := clearStaging(dir); err != nil {
 			s.warn(fmt.Sprintf("cannot clear the temporary files of an earlier run: %v", err))
 		}
 	}
 	return nil
 }
 
-// Close waits for all that was handed in, closes the folders that are still open, and releases the lock.
+// Close waits for all that was handed in, closes the folders that are still open, and releases the locks.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	wasClosed := s.closed
@@ -125,7 +128,7 @@ func (s *Store) Close() error {
 	for _, v := range s.volumes {
 		v.close()
 	}
-	return errors.Join(err, s.journal.close(), unlock(s.lock))
+	return errors.Join(err, s.Own("", nil, false), s.journal.close(), unlock(s.lock))
 }
 
 // DropFolders forgets the records of all folders at or below a path, and leaves their files.

@@ -25,17 +25,16 @@ type Form interface {
 func (f *Folder) Tidy() error {
 	f.tidying.Lock()
 	defer f.tidying.Unlock()
-	var err error
-	for next := 0; err == nil; {
-		var records []*held
-		records, next = f.untidied(next)
-		if len(records) == 0 {
-			err = f.removeVacated()
-			break
+	return explain("cannot move outdated files to "+f.path(oldName), f.tidy())
+}
+
+func (f *Folder) tidy() error {
+	for records, next := f.untidied(0); len(records) > 0; records, next = f.untidied(next) {
+		if err := f.tidyRecords(records); err != nil {
+			return err
 		}
-		err = f.tidyRecords(records)
 	}
-	return explain("cannot move outdated files to "+f.path(oldName), err)
+	return f.removeVacated()
 }
 
 // untidied returns some of the unlisted records from a place on, and the place to go on from.
@@ -57,13 +56,9 @@ func (f *Folder) tidyRecords(records []*held) error {
 	if err := f.store.journal.nameTasks(f.ref.id, records); err != nil {
 		return err
 	}
-	var moving, guessed, dead []*held
+	var moving, amended, dead []*held
 	for _, h := range records {
-		h.rec = unpack(h.was.packed)
-		unknown := h.rec.form == ""
-		if unknown {
-			h.rec.form = f.options.Form.Guess(h.task, h.rec.key.Job)
-		}
+		h.rec = f.unpackWithForm(h)
 		alive, moves, err := f.markOutdated(h)
 		switch {
 		case err != nil:
@@ -72,12 +67,12 @@ func (f *Folder) tidyRecords(records []*held) error {
 			dead = append(dead, h)
 		case moves:
 			moving = append(moving, h)
-		case unknown:
-			guessed = append(guessed, h)
+		case h.rec.pack() != h.was.packed:
+			amended = append(amended, h)
 		}
 	}
 	f.mu.Lock()
-	f.rewrite(guessed)
+	f.rewrite(amended)
 	f.drop(dead)
 	for _, h := range moving {
 		f.outdate(h.place) // so the pipeline first withdraws a manifest that may list the files
@@ -94,6 +89,14 @@ func (f *Folder) tidyRecords(records []*held) error {
 		}
 	}
 	return nil
+}
+
+func (f *Folder) unpackWithForm(h *held) record {
+	rec := unpack(h.was.packed)
+	if rec.form == "" {
+		rec.form = f.options.Form.Guess(h.task, rec.key.Job)
+	}
+	return rec
 }
 
 // markOutdated marks the outputs of an unlisted record that belong in .old. The record is alive

@@ -53,7 +53,7 @@ func execute() int {
 }
 
 var commands = []func() *cobra.Command{
-	runCommand, checkCommand, initCommand, devicesCommand, submitCommand, statusCommand, explainCommand,
+	runCommand, checkCommand, cleanCommand, initCommand, devicesCommand, submitCommand, statusCommand, explainCommand,
 	cancelCommand, retryCommand, reportCommand, agentCommand, workerCommand, outlineCommand,
 }
 

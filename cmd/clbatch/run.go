@@ -61,7 +61,7 @@ If the config sets watch.dir, it stays up and takes job files from there.`,
 		RunE:              func(_ *cobra.Command, args []string) error { return r.execute(args[0]) },
 	}
 	cmd.Flags().BoolVar(&r.once, "once", false, "empty the watch folder, then exit")
-	cmd.Flags().BoolVar(&r.force, "force", false, "ignore earlier results")
+	cmd.Flags().BoolVar(&r.force, "force", false, "ignore earlier results, and take over folders that belong to another config")
 	cmd.Flags().BoolVar(&r.json, "json", false, "end with a summary on stdout, as one JSON object")
 	r.set.addFlag(cmd)
 	return cmd
@@ -130,6 +130,11 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 	}
 	if len(listing.Used()) == 0 && !r.isCluster() {
 		return exit{exitNoDevice, errors.New(listing.WhyNone())}
+	}
+	if err := r.store.Own(r.config.Path, batch.Plan.Folders(), r.force); errors.Is(err, storage.ErrInUse) {
+		return err
+	} else if err != nil {
+		return exit{exitFailed, err}
 	}
 	if err := r.engine.Submit(batch); err != nil {
 		return exit{exitFailed, err}

@@ -1,8 +1,12 @@
-// Package jsonstring writes any bytes as a JSON string, and loses none.
+// Package jsonstring turns any bytes into a JSON string and back, and loses none.
 package jsonstring
 
 import (
+	"encoding/json"
 	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -30,4 +34,21 @@ func Append(dst []byte, text string) []byte {
 		i += size
 	}
 	return append(append(dst, text[copied:]...), '"')
+}
+
+// escape matches one escape, so that the second backslash of a pair starts none.
+var escape = regexp.MustCompile(`\\u[dD][89abAB]..\\u....|\\u....|\\.`)
+
+// Parse undoes Append. It gives "" for what is no JSON string.
+func Parse(quoted []byte) string {
+	if !json.Valid(quoted) || quoted[0] != '"' {
+		return ""
+	}
+	return escape.ReplaceAllStringFunc(string(quoted[1:len(quoted)-1]), func(code string) (text string) {
+		if lone, err := strconv.ParseUint(strings.TrimPrefix(code, `\udc`), 16, 8); err == nil {
+			return string([]byte{byte(lone)})
+		}
+		_ = json.Unmarshal([]byte(`"`+code+`"`), &text) // it is valid
+		return text
+	})
 }

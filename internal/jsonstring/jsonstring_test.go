@@ -2,8 +2,9 @@ package jsonstring
 
 import "testing"
 
-func TestAppend(t *testing.T) {
+func TestAnyBytesComeBack(t *testing.T) {
 	for text, want := range map[string]string{
+		`😀\udc80`:             `"😀\\udc80"`,
 		"":                    `""`,
 		"a/é <b>.npy":         `"a/é <b>.npy"`,
 		`"a\b"`:               `"\"a\\b\""`,
@@ -13,6 +14,9 @@ func TestAppend(t *testing.T) {
 	} {
 		if got := string(Append(nil, text)); got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+		if got := Parse([]byte(want)); got != text {
+			t.Errorf("%s: parsed %q, want %q", want, got, text)
 		}
 	}
 }

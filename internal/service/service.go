@@ -128,6 +128,9 @@ func (s *Service) Configure(config *configs.Config, load Load) error {
 				j.File, j.Name, s.inbox.JobFile(place, j.Name))
 		}
 	}
+	if err := s.Engine.Store.Own(config.Path, planned.Folders(), s.Force); err != nil {
+		return err
+	}
 	s.config.Store(config)
 	s.own.cancelOutdated(planned)
 	s.own.stand(s.taking, list, load, standing{config, s.watcher, s.Witness, s.Once, s.Force})

@@ -24,6 +24,10 @@ func TestThumbnails(t *testing.T) {
 	kit.Save(p, "out/line.npy", wide)
 	kit.Save(p, "out/points.npy", wide, 40_000, 2)
 	p.Write("out/torn.npy", "torn")
+	kit.Save(p, "out/outdated.npy", wide, 200, 400)
+	p.Write("out/manifest.jsonl", `{"outputs":["line.npy","wide.npy"]}
+{"outputs":["points.npy","torn.npy","sub/red.png"]}
+`)
 
 	found := pictures([]insight.Job{{Name: "job", Folder: p.Path("out"), Tasks: insight.Counts{scheduler.Cached: 1}}})
 	if len(found) != 2 || found[0].Name != "wide.npy" || found[0].Low != 0 || found[0].High != 1 || found[1].Name != "sub/red.png" {

@@ -1,23 +1,21 @@
 package web
 
 import (
-	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
+	"clbatch/storage"
 )
 
 // The bounds on the search for results to show.
 const (
 	picturedJobs    = 24
 	picturesPerJob  = 6
-	filesOpened     = 48   // for one job
-	entriesListed   = 1000 // in one folder
-	foldersListed   = 8    // for one job
+	filesOpened     = 48  // for one job
+	tasksSampled    = 256 // for one job
 	elementsToSpend = 64 << 20
 )
 
@@ -31,12 +29,12 @@ type picture struct {
 	PNG   []byte  `json:"png"`
 }
 
-// pictures looks in the jobs' results folders, so it finds cached results and snapshots too.
+// pictures goes by the jobs' manifests, so it finds cached results and snapshots too, and nothing outdated.
 func pictures(jobs []insight.Job) []picture {
 	found, budget := []picture{}, int64(elementsToSpend)
 	for _, j := range jobs[:min(len(jobs), picturedJobs)] {
 		if j.Tasks[scheduler.Done]+j.Tasks[scheduler.Cached] == 0 {
-			continue // what its folder holds is from an earlier run
+			continue // its manifest may be from an earlier run
 		}
 		names := slices.DeleteFunc(spread(someResults(j.Folder), filesOpened), func(name string) bool {
 			return withGrid(filepath.Join(j.Folder, name), func(*grid) error { return nil }) != nil
@@ -59,29 +57,12 @@ func pictures(jobs []insight.Job) []picture {
 	return found
 }
 
-// someResults names files below a folder that may hold pictures, with short names first.
-func someResults(root string) (names []string) {
-	folders := []string{"."}
-	for i := 0; i < min(len(folders), foldersListed); i++ {
-		folder, err := os.Open(filepath.Join(root, folders[i]))
-		if err != nil {
-			continue
-		}
-		entries, _ := folder.ReadDir(entriesListed)
-		folder.Close()
-		for _, entry := range entries {
-			_, shown := palettes[extension(entry.Name())]
-			switch name := filepath.Join(folders[i], entry.Name()); {
-			case strings.HasPrefix(entry.Name(), "."):
-			case entry.IsDir():
-				folders = append(folders, name)
-			case entry.Type().IsRegular() && shown:
-				names = append(names, name)
-			}
-		}
-	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
-	return names
+// someResults names current results that may hold pictures, in task order.
+func someResults(folder string) []string {
+	return slices.DeleteFunc(storage.SampleOutputs(folder, tasksSampled), func(name string) bool {
+		_, shown := palettes[extension(name)]
+		return !shown
+	})
 }
 
 func extension(name string) string { return strings.ToLower(filepath.Ext(name)) }

@@ -7,6 +7,6 @@ import (
 
 func (s *Sweep) NewTask(i int) *jobs.Task { return s.newTask(i) }
 
-func (s *Sweep) Key(t *jobs.Task) task.Key { return s.key(t) }
+func (s *Sweep) Key(t *jobs.Task) task.Key { return s.resolver(t).key() }
 
 func (s *Sweep) First() *Sweep { return s.plan.Sweeps[0] }

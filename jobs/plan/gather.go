@@ -42,6 +42,9 @@ type gather struct {
 	parts []task.Input
 	err   error // why the parts could not be found
 
+	hashed sync.Once
+	digest [16]byte // of the parts, for the tasks' keys
+
 	stacks sync.Map // from read options, as text, to a function that gives the stack
 }
 

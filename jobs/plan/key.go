@@ -61,13 +61,53 @@ func (s *Sweep) RunsLike(other *Sweep) bool {
 	return s.Job.Name == other.Job.Name && s.digest == other.digest && s.Job.Timeout == other.Job.Timeout
 }
 
-func (s *Sweep) key(t *jobs.Task) task.Key {
-	return task.Key{Job: jobKey(s.digest, t.Each), Inputs: s.inputsKey(t, false)}
+func (r *resolver) key() task.Key {
+	data := make([]byte, 0, 512)
+	for b := range r.task.Buffers {
+		buffer := &r.task.Buffers[b]
+		data = binary.AppendUvarint(data, uint64(len(buffer.Inputs)))
+		if r.Job.Buffers[b].FromJob != "" {
+			sum := r.producedDigest(b)
+			data = append(data, sum[:]...)
+		} else {
+			data = r.appendInputs(data, buffer.Inputs...)
+		}
+		if buffer.Expect != nil {
+			data = r.appendInputs(data, *buffer.Expect)
+		}
+	}
+	return task.Key{Job: jobKey(r.digest, r.task.Each), Inputs: digest(data)}
+}
+
+// producedDigest hashes other jobs' outputs, once for a shared gather. It leaves out their ctimes, which
+// change when they come back from .old. Their own records have those, so any other change writes them anew.
+func (r *resolver) producedDigest(b int) [16]byte {
+	hash := func() [16]byte {
+		data := make([]byte, 0, 256)
+		for _, input := range r.task.Buffers[b].Inputs {
+			input.ID.Ctime = 0
+			data = r.appendInputs(data, input)
+		}
+		return digest(data)
+	}
+	g := r.sharedGather(b)
+	if g == nil {
+		return hash()
+	}
+	g.hashed.Do(func() { g.digest = hash() })
+	return g.digest
 }
 
 // FormerKey is the key that earlier releases gave a task from Identify.
 func (s *Sweep) FormerKey(t *jobs.Task) task.Key {
-	return task.Key{Job: jobKey(s.formerDigest, t.Each), Inputs: s.inputsKey(t, true)}
+	var data []byte
+	for _, b := range t.Buffers {
+		data = s.appendInputs(binary.AppendUvarint(data, uint64(len(b.Inputs))), b.Inputs...)
+		if b.Expect != nil {
+			data = s.appendInputs(data, *b.Expect)
+		}
+	}
+	return task.Key{Job: jobKey(s.formerDigest, t.Each), Inputs: digest(data)}
 }
 
 func jobKey(job [16]byte, each []jobs.Binding) [16]byte {
@@ -78,31 +118,15 @@ func jobKey(job [16]byte, each []jobs.Binding) [16]byte {
 	return digest(data)
 }
 
-// inputsKey leaves out the ctime of another job's output, which changes when that comes back from
-// .old. Its own task's record has the ctime, so after any other change it is written anew.
-func (s *Sweep) inputsKey(t *jobs.Task, everyCtime bool) [16]byte {
-	data := make([]byte, 0, 512)
-	add := func(input task.Input) {
-		if input.Produced && !everyCtime {
-			input.ID.Ctime = 0
-		}
+func (s *Sweep) appendInputs(data []byte, inputs ...task.Input) []byte {
+	for _, input := range inputs {
 		path, _ := jobs.Below(s.Job.Dir, input.Path)
 		data = expr.Text(path).AppendKey(data)
 		for _, n := range [...]uint64{uint64(input.ID.Size), uint64(input.ID.Mtime), uint64(input.ID.Ctime), input.ID.Inode} {
 			data = binary.LittleEndian.AppendUint64(data, n)
 		}
 	}
-	for i := range t.Buffers {
-		b := &t.Buffers[i]
-		data = binary.AppendUvarint(data, uint64(len(b.Inputs)))
-		for k := range b.Inputs {
-			add(b.Inputs[k])
-		}
-		if b.Expect != nil {
-			add(*b.Expect)
-		}
-	}
-	return digest(data)
+	return data
 }
 
 // planReads prepares readHash: it notes how each buffer is read, and the each values that this depends on.

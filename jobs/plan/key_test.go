@@ -20,7 +20,7 @@ func TestKeysAreThoseOfEarlierReleases(t *testing.T) {
 	p.Must(err)
 	planned, err := p.TryPlan(string(text))
 	p.Must(err)
-	var got strings.Builder
+	var got, changed strings.Builder
 	for _, s := range planned.Sweeps {
 		made := s.NewTask(s.Len - 1)
 		for i, b := range s.Job.Buffers {
@@ -37,10 +37,15 @@ func TestKeysAreThoseOfEarlierReleases(t *testing.T) {
 			}
 		}
 		key := s.FormerKey(made)
-		p.Same(s.Key(made), key) // no variable is for each alone, and no input is another job's output
+		if now := s.Key(made); now != key {
+			fmt.Fprintf(&changed, "%x %x %s\n", now.Job, now.Inputs, s.Job.Name)
+		}
 		fmt.Fprintf(&got, "%s %x %x %s\n", s.Kind, key.Job, key.Inputs, s.Name(made.Index))
 	}
 	want, err := os.ReadFile("testdata/keys/golden.txt")
 	p.Must(err)
 	p.Same(got.String(), string(want))
+	want, err = os.ReadFile("testdata/keys/changed.txt") // the keys that have changed since journal format 1
+	p.Must(err)
+	p.Same(changed.String(), string(want))
 }

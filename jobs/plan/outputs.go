@@ -35,6 +35,14 @@ func (s *Sweep) planOutputs() {
 	}
 }
 
+// Folders lists the jobs' results folders.
+func (p *Plan) Folders() (folders []string) {
+	for _, s := range p.Sweeps {
+		folders = append(folders, s.Folder)
+	}
+	return folders
+}
+
 // Written lists the buffers that each task writes at its end.
 func (s *Sweep) Written() (names []string) {
 	for _, b := range s.Job.Buffers {

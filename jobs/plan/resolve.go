@@ -18,7 +18,7 @@ func (s *Sweep) Identify(i int) (*jobs.Task, task.Key, error) {
 	if err := r.identifyAll(); err != nil {
 		return nil, task.Key{}, s.Job.Errorf("%w", err)
 	}
-	return r.task, s.key(r.task), nil
+	return r.task, r.key(), nil
 }
 
 // Resolve completes a task from Identify: it reads its inputs' headers, and works out shapes and names.

@@ -1,0 +1,152 @@
+package storage
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Cleaning says what Clean is to keep.
+type Cleaning struct {
+	Config string
+	Form   Form
+	Tasks  int                    // number of tasks in the sweep
+	Name   func(index int) string // gives a task's name
+	DryRun bool                   // remove nothing
+}
+
+// Removal is a file that Clean removes.
+type Removal struct {
+	Path  string
+	Bytes int64
+}
+
+// Clean removes a job's .old, and the untouched outputs of tasks that are not in its sweep. Those for
+// another value of a variable in their name stay, since that value may have another sweep.
+func (s *Store) Clean(dir string, c Cleaning) (removed []Removal, err error) {
+	lock, err := takeFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer unlockFolder(lock)
+	if other := rival(dir, c.Config); other != "" {
+		return nil, fmt.Errorf("%s %w by another config, %s; clean it with that one", dir, ErrInUse, other)
+	}
+	f, err := s.Folder(dir, FolderOptions{Form: c.Form})
+	if err != nil {
+		return nil, err
+	}
+	removed, err = f.clean(c)
+	return removed, errors.Join(explain("cannot clean "+dir, err), f.close(false))
+}
+
+// clean has the folder to itself.
+func (f *Folder) clean(c Cleaning) ([]Removal, error) {
+	for i := range c.Tasks {
+		if place, ok := f.tasks.find(c.Name(i)); ok {
+			f.number(place, i)
+		}
+	}
+	left, err := f.leftOutputs()
+	if err != nil {
+		return nil, err
+	}
+	removed, err := filesBelow(f.path(oldName))
+	for _, out := range left {
+		removed = append(removed, Removal{f.path(out.name), out.id.Size})
+	}
+	if err != nil || c.DryRun {
+		return removed, err
+	}
+	if len(left) > 0 && f.manifest.visible == inherited {
+		if err := f.relist(); err != nil {
+			return nil, err
+		}
+	}
+	for _, out := range left {
+		if err := f.store.disk.Remove(f.path(out.name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		f.noteVacated(out.name)
+	}
+	// The records go at the next Tidy, which finds their files gone.
+	return removed, errors.Join(os.RemoveAll(f.path(oldName)), f.removeVacated())
+}
+
+// leftOutputs finds the files to remove outside .old.
+func (f *Folder) leftOutputs() (left []published, err error) {
+	var records []*held
+	for place, e := range f.tasks.entries {
+		for s := range f.tasks.records(uint32(place)) {
+			if !e.inSweep {
+				records = append(records, &held{was: *s})
+			}
+		}
+	}
+	for part := range slices.Chunk(records, tidyTogether) {
+		if err := f.store.journal.nameTasks(f.ref.id, part); err != nil {
+			return nil, err
+		}
+	}
+	for _, h := range records {
+		rec := f.unpackWithForm(h)
+		for _, out := range rec.outputs {
+			where, err := f.locate(out)
+			if err != nil {
+				return nil, err
+			}
+			if where == inFolder && !f.options.Form.ForOtherValue(rec.form, out.name) {
+				left = append(left, out)
+			}
+		}
+	}
+	return left, nil
+}
+
+// relist publishes the manifest again with only the tasks of the sweep, so that it never lists a removed file.
+func (f *Folder) relist() error {
+	file, err := os.Open(f.path(manifestName))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	lines := scanLines(file)
+	f.mu.Lock()
+	for lines.Scan() {
+		var listed struct{ Task string }
+		if json.Unmarshal(lines.Bytes(), &listed) != nil || lines.Bytes()[0] != '{' {
+			continue
+		}
+		if place, ok := f.tasks.find(listed.Task); ok && f.tasks.entries[place].inSweep {
+			index := int(f.tasks.entries[place].index)
+			f.list(place, index, append(append(appendIndex(nil, index), withoutIndex(lines.Bytes())...), '\n'), nil)
+		}
+	}
+	f.mu.Unlock()
+	if err := lines.Err(); err != nil {
+		return err
+	}
+	return f.showManifest(false)
+}
+
+// filesBelow follows no link.
+func filesBelow(root string) (files []Removal, err error) {
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			files = append(files, Removal{path, info.Size()})
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) && len(files) == 0 {
+		return nil, nil
+	}
+	return files, err
+}
