@@ -156,7 +156,7 @@ func TestInterruptedRunResumes(t *testing.T) {
 			if s := p.Run("").Exits(0).Summary(); s.Cached < said || s.Cached+s.Done != 80 {
 				t.Errorf("%d were said to be done, and then came %+v", said, s.Counts)
 			}
-			if files, _ := os.ReadDir(p.Path("results/nap")); len(files) != 81 {
+			if files, _ := os.ReadDir(p.Path("results/nap")); len(files) != 82 { // with the manifest and .owner
 				t.Errorf("the folder holds %d files", len(files))
 			}
 		})

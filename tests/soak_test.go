@@ -80,7 +80,7 @@ func TestSoakOfRandomKills(t *testing.T) {
 	end()
 	undisturbed.Wait().Ends(kit.Counts{Done: 10_000})
 	for _, job := range []string{"make", "stir"} {
-		if files, _ := os.ReadDir(p.Path("results/" + job)); len(files) != 5001 {
+		if files, _ := os.ReadDir(p.Path("results/" + job)); len(files) != 5002 { // with the manifest and .owner
 			t.Errorf("%s holds %d files", job, len(files))
 		}
 		for i := range 5000 {

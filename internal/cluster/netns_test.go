@@ -88,7 +88,7 @@ func (n *network) awaitWork(run *kit.Process, agent string) {
 func (n *network) outputs(folder string) map[string]string {
 	contents := map[string]string{}
 	n.Must(fs.WalkDir(os.DirFS(n.Path(folder)), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && entry.Name() != "manifest.jsonl" {
+		if err == nil && !entry.IsDir() && entry.Name() != "manifest.jsonl" && entry.Name() != ".owner" {
 			contents[name] = n.Read(filepath.Join(folder, name))
 		}
 		return err
