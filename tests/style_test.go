@@ -21,10 +21,8 @@ var passedOver = []string{
 	"internal/inbox",
 	"internal/insight",
 	"internal/service",
-	"internal/web",
 	"jobs",
 	"scheduler",
-	"storage",
 }
 
 // A change of state is easily missed in the header of an if or a switch, so only a declaration may stand there.

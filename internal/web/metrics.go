@@ -51,7 +51,8 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	report := m.source.Progress()
 	for i, n := range report.Tasks {
 		state := scheduler.State(i)
-		if tasks(float64(n), state.String()); state >= scheduler.Done {
+		tasks(float64(n), state.String())
+		if state >= scheduler.Done {
 			ended(float64(report.Endings[i]), state.String())
 		}
 	}

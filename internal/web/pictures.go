@@ -47,7 +47,8 @@ func pictures(jobs []insight.Job) []picture {
 				}
 				budget -= g.cost()
 				p, err := g.thumbnail()
-				if p.Job, p.Name = j.FullName(), name; err == nil {
+				if err == nil {
+					p.Job, p.Name = j.FullName(), name
 					found = append(found, p)
 				}
 				return err

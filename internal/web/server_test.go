@@ -129,7 +129,8 @@ func TestMetricsCountWorkWithoutNewLabels(t *testing.T) {
 		}
 	}
 	p.Command("devices", "pause", device).Exits(0)
-	if _, text = scrape(); !strings.Contains(text, `clbatch_device_up{device="`+device+`"} 0`) {
+	_, text = scrape()
+	if !strings.Contains(text, `clbatch_device_up{device="`+device+`"} 0`) {
 		t.Error("a paused device is up")
 	}
 }
