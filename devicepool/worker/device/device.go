@@ -12,7 +12,7 @@ import (
 )
 
 // MaxConcurrent is how many kernels a card can be relied on to run side by side. NVIDIA has that many
-// hardware queues, and a command waits for those of any other queue that shares its own.
+// hardware queues.
 const MaxConcurrent = 8
 
 // Device is one open device.
@@ -27,6 +27,8 @@ type Device struct {
 
 	maps    cl.Queue
 	mapping sync.Mutex
+	spare   cl.Mem     // one byte, for marker to read
+	sink    *cl.Pinned // and where it goes
 }
 
 // Open makes a device's context and shared queues.
@@ -49,11 +51,28 @@ func Open(found Found) (*Device, error) {
 			return nil, err
 		}
 	}
+	d.spare, err = d.Context.NewBuffer(1)
+	if err != nil {
+		return nil, err
+	}
+	d.sink, err = d.Pin(1)
+	if err != nil {
+		return nil, err
+	}
 	d.ImageFormats = map[cl.ImageKind][]cl.ImageFormat{}
 	for kind := range d.Info.MaxImage {
 		d.ImageFormats[kind], _ = d.Context.ImageFormats(kind) // with an error, it has none of that kind
 	}
 	return d, nil
+}
+
+// marker enqueues a command that only gives an event. NVIDIA's markers and fills wait for the
+// kernels of other queues, so there it is a read of one byte.
+func (d *Device) marker(q cl.Queue, o cl.Order) error {
+	if d.IsNVIDIA() {
+		return q.Read(d.spare, 0, d.sink.Bytes[:1], o)
+	}
+	return q.Marker(o)
 }
 
 // Pin maps one block at a time, on a queue of its own. A map that has to wait in its queue makes a

@@ -121,15 +121,13 @@ func (s *Stream) tracked(queue int, wait []cl.Event, t Timer, do enqueue) (cl.Ev
 	return event, s.queues[queue].Flush()
 }
 
-func marker(q cl.Queue, o cl.Order) error { return q.Marker(o) }
-
 // Mark returns an event for the end of all commands so far. It is valid until the next command.
 func (s *Stream) Mark() (cl.Event, error) {
 	if err := s.join(); err != nil {
 		return 0, err
 	}
 	if s.bare > 0 || len(s.pending) == 0 {
-		if _, err := s.tracked(mainQueue, nil, nil, marker); err != nil {
+		if _, err := s.tracked(mainQueue, nil, nil, s.device.marker); err != nil {
 			return 0, err
 		}
 	}
@@ -202,7 +200,7 @@ func (s *Stream) join() error {
 	if side == 0 {
 		return nil
 	}
-	_, err := s.tracked(mainQueue, []cl.Event{side}, nil, marker)
+	_, err := s.tracked(mainQueue, []cl.Event{side}, nil, s.device.marker)
 	return err
 }
 
@@ -245,6 +243,9 @@ type commandError struct{ error }
 
 // Drain waits for all commands, and reports whether all succeeded.
 func (s *Stream) Drain() error {
+	if s.bare == 0 && len(s.pending) == 0 {
+		return nil
+	}
 	_, err := s.Mark()
 	for err == nil && len(s.pending) > 0 {
 		err = s.retire()
