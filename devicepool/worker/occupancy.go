@@ -44,7 +44,6 @@ type turn struct {
 	overlaps bool    // it may run beside others that do
 	share    float64 // of the device's compute units; 1 unless it overlaps
 
-	queue        int // which of the device's queues for overlapping it has
 	admitted     chan struct{}
 	asked, began time.Time
 	enqueued     bool             // all its commands are, so the next may queue behind it
@@ -226,10 +225,6 @@ func (o *occupancy) admit(s *turn) {
 		for _, other := range o.turns {
 			other.crowded = true
 			s.crowded = true
-		}
-		s.queue = 0
-		for slices.ContainsFunc(o.turns, func(other *turn) bool { return other.queue == s.queue }) {
-			s.queue++
 		}
 	}
 	s.began = o.since

@@ -39,11 +39,9 @@ func (l *lane) enter(s *turn, recalled <-chan struct{}) bool {
 		return false
 	}
 	l.turn = s
-	queue := l.device.InTurn
-	if s.overlaps {
-		queue = l.device.Overlapping[s.queue]
+	if !s.overlaps {
+		l.stream.Use(l.device.InTurn)
 	}
-	l.stream.Use(queue)
 	return true
 }
 

@@ -11,17 +11,12 @@ import (
 	"clbatch/internal/cl"
 )
 
-// MaxConcurrent is how many kernels a card can be relied on to run side by side. NVIDIA has that many
-// hardware queues.
-const MaxConcurrent = 8
-
 // Device is one open device.
 type Device struct {
 	Found
 	Context      cl.Context
-	Up, Down     cl.Queue                // for large copies; one each way, as cards have one engine each way
-	InTurn       cl.Queue                // for the commands of the batches that take turns
-	Overlapping  [MaxConcurrent]cl.Queue // for those that run side by side
+	Up, Down     cl.Queue // for large copies; one each way, as cards have one engine each way
+	InTurn       cl.Queue // for the commands of the batches that take turns
 	ImageFormats map[cl.ImageKind][]cl.ImageFormat
 	StickyErrors bool // once a command has failed, all later ones do, so not each needs an event
 
@@ -41,12 +36,6 @@ func Open(found Found) (*Device, error) {
 	}
 	for _, q := range []*cl.Queue{&d.Up, &d.Down, &d.InTurn, &d.maps} {
 		*q, err = d.Context.NewQueue()
-		if err != nil {
-			return nil, err
-		}
-	}
-	for i := range d.Overlapping {
-		d.Overlapping[i], err = d.Context.NewQueue()
 		if err != nil {
 			return nil, err
 		}

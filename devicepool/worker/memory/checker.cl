@@ -90,18 +90,21 @@ static ulong work(global ulong2 *home, global ulong2 *other, long8 op) {
     return answer;
 }
 
-#define OPERATION(n) global ulong2 *home##n, global ulong2 *other##n, long8 op##n
-#define TAKE(n) case n: home = home##n; other = other##n; op = op##n; break;
+#define EIGHT(each) each(0) each(1) each(2) each(3) each(4) each(5) each(6) each(7)
+#define BLOCK(n) , global ulong2 *block##n
+#define OPERATION(n) , long8 op##n
+#define TAKE_OPERATION(i) if (n == i) op = op##i;
+#define TAKE_BLOCKS(i) if (op.s7 % 8 == i) home = block##i; if (op.s7 / 8 == i) other = block##i;
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void operate(global ulong *answers, int count, OPERATION(0), OPERATION(1), OPERATION(2), OPERATION(3),
-             OPERATION(4), OPERATION(5), OPERATION(6), OPERATION(7)) {
+void operate(global ulong *answers, int count EIGHT(BLOCK) EIGHT(OPERATION)) {
     local ulong shares[GROUP];
     const int item = get_local_id(0);
     for (int n = 0; n < count; n++) {
         global ulong2 *home = 0, *other = 0;
         long8 op = 0;
-        switch (n) { TAKE(0) TAKE(1) TAKE(2) TAKE(3) TAKE(4) TAKE(5) TAKE(6) TAKE(7) }
+        EIGHT(TAKE_OPERATION)
+        EIGHT(TAKE_BLOCKS)
         shares[item] = work(home, other, op);
 #if GROUP > 1
         for (int step = GROUP / 2; step > 0; step /= 2) {

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/binary"
 	"fmt"
@@ -17,6 +18,9 @@ var checkerSource string
 // These agree with checker.cl.
 const (
 	operationsPerLaunch = 8
+	blocksPerLaunch     = 8
+	firstBlockParam     = 2
+	firstOperationParam = firstBlockParam + blocksPerLaunch
 	tileSize            = 1024 * WordSize
 )
 
@@ -60,9 +64,10 @@ type Checker struct {
 
 	waiting  []operation
 	launched []launched
-	used     int // how many of the answers have been given out
-	count    int // what the kernel's argument of that name is set to
-	blocks   [2 * operationsPerLaunch]*Block
+	used     int                     // how many of the answers have been given out
+	count    int                     // what the kernel's argument of that name is set to
+	blocks   [blocksPerLaunch]*Block // and those that take blocks
+	named    []*Block                // by the operations of the next launch
 	scratch  []byte
 }
 
@@ -110,7 +115,7 @@ func NewChecker(d *device.Device, s *device.Stream, program cl.Program) (c *Chec
 		}
 	}
 	for i := range c.blocks {
-		if err := c.kernel.SetMem(blockParam(i), 0); err != nil {
+		if err := c.kernel.SetMem(firstBlockParam+i, 0); err != nil {
 			return c, err
 		}
 	}
@@ -157,12 +162,34 @@ func (c *Checker) onGuards(kind operationKind, p Place, before, after *uint64) {
 // Flush enqueues the operations that are waiting. After an error, none is.
 func (c *Checker) Flush(t device.Timer) error {
 	defer func() { c.waiting = c.waiting[:0] }()
-	for operations := range slices.Chunk(c.waiting, operationsPerLaunch) {
-		if err := c.launch(operations, t); err != nil {
+	for left := c.waiting; len(left) > 0; {
+		count := c.nameBlocks(left)
+		if err := c.launch(left[:count], t); err != nil {
 			return err
 		}
+		left = left[count:]
 	}
 	return nil
+}
+
+// nameBlocks lists the blocks of as many operations as one launch takes, and returns that number. Each
+// is passed once, as drivers take time for every buffer among a launch's arguments.
+func (c *Checker) nameBlocks(operations []operation) (count int) {
+	c.named = c.named[:0]
+	for _, o := range operations[:min(len(operations), operationsPerLaunch)] {
+		named := c.named
+		for _, b := range [...]*Block{o.place.Block, o.other} {
+			if b != nil && !slices.Contains(named, b) {
+				named = append(named, b)
+			}
+		}
+		if len(named) > blocksPerLaunch {
+			break
+		}
+		c.named = named
+		count++
+	}
+	return count
 }
 
 func (c *Checker) launch(operations []operation, t device.Timer) error {
@@ -185,36 +212,35 @@ func (c *Checker) launch(operations []operation, t device.Timer) error {
 		}
 		c.used += groups
 	}
-	if err := c.setCount(len(operations)); err != nil {
+	if err := cmp.Or(c.setBlocks(), c.setCount(len(operations))); err != nil {
 		return err
 	}
 	geometry := cl.Range{Global: []int64{int64(groups) * c.group}, Local: []int64{c.group}}
 	return c.stream.Serial(t, func(q cl.Queue, o cl.Order) error { return q.Launch(c.kernel, geometry, o) })
 }
 
-func blockParam(i int) int { return 2 + i/2*3 + i%2 }
-
 func (c *Checker) setOperation(n int, o operation, firstAnswer int) error {
+	blocks := max(slices.Index(c.named, o.place.Block), 0) + blocksPerLaunch*max(slices.Index(c.named, o.other), 0)
 	c.scratch = c.scratch[:0]
-	for _, field := range [8]int64{int64(o.kind), o.lo, o.hi, o.place.Offset, o.otherOffset, int64(o.value), int64(firstAnswer)} {
+	for _, field := range [8]int64{int64(o.kind), o.lo, o.hi, o.place.Offset, o.otherOffset, int64(o.value), int64(firstAnswer), int64(blocks)} {
 		c.scratch = binary.LittleEndian.AppendUint64(c.scratch, uint64(field))
 	}
-	if err := c.kernel.SetBytes(blockParam(2*n)+2, c.scratch); err != nil {
-		return err
-	}
-	if err := c.setBlock(2*n, o.place.Block); err != nil {
-		return err
-	}
-	return c.setBlock(2*n+1, o.other)
+	return c.kernel.SetBytes(firstOperationParam+n, c.scratch)
 }
 
-// setCount also lets go of the blocks of earlier launches, which may have been freed.
-func (c *Checker) setCount(count int) error {
-	for i := 2 * count; i < len(c.blocks); i++ {
-		if err := c.setBlock(i, nil); err != nil {
+// setBlocks also lets go of the blocks of earlier launches, which may have been freed.
+func (c *Checker) setBlocks() error {
+	var blocks [blocksPerLaunch]*Block
+	copy(blocks[:], c.named)
+	for i, b := range blocks {
+		if err := c.setBlock(i, b); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (c *Checker) setCount(count int) error {
 	if c.count == count {
 		return nil
 	}
@@ -228,9 +254,9 @@ func (c *Checker) setBlock(i int, b *Block) error {
 	}
 	c.blocks[i] = b
 	if b == nil {
-		return c.kernel.SetMem(blockParam(i), 0)
+		return c.kernel.SetMem(firstBlockParam+i, 0)
 	}
-	return c.kernel.SetMem(blockParam(i), b.Mem)
+	return c.kernel.SetMem(firstBlockParam+i, b.Mem)
 }
 
 // Fetch enqueues the download of the answers so far.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"clbatch/devicepool/wire"
 	"clbatch/devicepool/worker/device"
 	"clbatch/devicepool/worker/memory"
 	"clbatch/internal/cl"
@@ -133,7 +134,7 @@ func share(d *device.Device, g cl.Range) float64 {
 	if len(g.Local) == 0 && !d.IsCPU() {
 		groups /= 256
 	}
-	return min(max(max(groups, 1)/float64(d.Info.ComputeUnits), 1.0/device.MaxConcurrent), 1)
+	return min(max(max(groups, 1)/float64(d.Info.ComputeUnits), 1.0/wire.Lanes), 1)
 }
 
 // WidestShare is the largest share of a task's launches, or 1 if that depends on its steps.
