@@ -41,3 +41,10 @@ func (s *Scheduler) enforceStop(d *device) {
 		s.runner.Restart(d.ID)
 	}
 }
+
+// Block ends a task, of a job that has just been added, for want of something outside the plan.
+func (s *Scheduler) Block(id task.ID, reason error) {
+	if j := s.jobs[id.Job]; j != nil && j.phase[id.Index] < preparing {
+		s.end(j, id.Index, Outcome{State: Blocked, Err: reason})
+	}
+}

@@ -173,13 +173,6 @@ func (s *Scheduler) Failed(id task.ID, err error) {
 	}
 }
 
-// FailedAgain answers Prepare for a task that is known to fail, and so gets no retries.
-func (s *Scheduler) FailedAgain(id task.ID, err error) {
-	if t := s.find(id, preparing); t != nil {
-		s.fail(t, err)
-	}
-}
-
 // Returned reports that a task was not run, or its result was discarded, through no fault of its own.
 func (s *Scheduler) Returned(id task.ID) {
 	if t := s.takeBack(id, onDevice, publishing); t != nil {

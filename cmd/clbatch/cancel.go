@@ -11,9 +11,11 @@ import (
 
 	"clbatch/configs"
 	"clbatch/internal/control"
+	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/internal/logging"
 	"clbatch/internal/service"
+	"clbatch/jobs/plan"
 )
 
 func cancelCommand() *cobra.Command {
@@ -34,7 +36,7 @@ JOB is a job of the config, a submission, or SUBMISSION/JOB.`,
 				return err
 			}
 		}
-		return printAnswer(service.NothingToCancel(name, why), nil, asJSON)
+		return printAnswer(engine.NothingToCancel(name, why), nil, asJSON)
 	})
 }
 
@@ -58,7 +60,7 @@ func steering(cmd *cobra.Command, command string, alone func(config *configs.Con
 		if err != nil {
 			return err
 		}
-		answer, err := control.Call[service.Answer](config.State, command, args[0])
+		answer, err := control.Call[engine.Answer](config.State, command, args[0])
 		if errors.Is(err, control.ErrNotRunning) && alone != nil {
 			return alone(config, args[0], *asJSON)
 		}
@@ -67,7 +69,7 @@ func steering(cmd *cobra.Command, command string, alone func(config *configs.Con
 	return cmd
 }
 
-func printAnswer(answer service.Answer, err error, asJSON bool) error {
+func printAnswer(answer engine.Answer, err error, asJSON bool) error {
 	if err != nil {
 		return err
 	}
@@ -89,8 +91,8 @@ func findSubmission(config *configs.Config, target string) (name string, place i
 
 func checkJobName(config *configs.Config, name string) error {
 	list, err := loadJobs(config, nil)
-	if names := service.Names(list); err == nil && !slices.Contains(names, name) {
-		return service.Unknown(name, names)
+	if names := plan.Names(list); err == nil && !slices.Contains(names, name) {
+		return &engine.UnknownError{Name: name, Known: names}
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clbatch/configs"
+	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/internal/service"
 	"clbatch/storage"
@@ -28,10 +29,10 @@ on it, and the last run's --set. A submission is put back for the service's next
 
 func retryAlone(config *configs.Config, target string, asJSON bool) error {
 	name, place := findSubmission(config, target)
-	later := service.Answer{Name: name, Message: "the service is not running; " + name + " will run when it starts"}
+	later := engine.Answer{Name: name, Message: "the service is not running; " + name + " will run when it starts"}
 	switch place {
 	case inbox.Done:
-		return printAnswer(service.NothingToRetry(name), nil, asJSON)
+		return printAnswer(engine.NothingToRetry(name), nil, asJSON)
 	case inbox.Running:
 		return printAnswer(later, inbox.At(config.Watch.Dir).DropSnapshot(name), asJSON)
 	case inbox.Failed:

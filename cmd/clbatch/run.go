@@ -22,6 +22,7 @@ import (
 	"clbatch/internal/insight"
 	"clbatch/internal/logging"
 	"clbatch/internal/service"
+	"clbatch/jobs"
 	"clbatch/jobs/plan"
 	"clbatch/storage"
 )
@@ -68,7 +69,7 @@ If the config sets watch.dir, it stays up and takes job files from there.`,
 }
 
 func (r *run) execute(path string) error {
-	summary := engine.Summary{Devices: []engine.DeviceSummary{}, Failures: []engine.Failure{}}
+	summary := engine.EmptySummary()
 	err := r.work(path, &summary)
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
@@ -109,14 +110,14 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 		return err
 	}
 	if r.only != "" {
-		list = service.Around(list, r.only)
+		list = plan.Around(list, r.only)
 	}
 	// A batch's heap is mostly garbage, so a little more of it saves much collecting.
 	debug.SetGCPercent(200)
 	// Expanding a large sweep, reading its records and finding the devices each take a while, so
 	// they go side by side.
-	plan := sync.OnceValues(func() (*plan.Plan, error) { return planJobs(r.config, list) })
-	go plan() //nolint:errcheck // asked again below
+	planned := sync.OnceValues(func() (*plan.Plan, error) { return planJobs(r.config, list) })
+	go planned() //nolint:errcheck // asked again below
 	if err := r.start(); err != nil {
 		return err
 	}
@@ -124,34 +125,59 @@ func (r *run) work(path string, summary *engine.Summary) (err error) {
 		r.store.Preload(filepath.Join(r.config.Results, job.Name))
 	}
 	listing := r.findDevices()
-	batch := &engine.Batch{Force: r.force}
-	if batch.Plan, err = plan(); err != nil {
+	first, err := planned()
+	if err != nil {
 		return err
 	}
 	if len(listing.Used()) == 0 && !r.isCluster() {
 		return exit{exitNoDevice, errors.New(listing.WhyNone())}
 	}
-	if err := r.store.Own(r.config.Path, batch.Plan.Folders(), r.force); errors.Is(err, storage.ErrInUse) {
+	if err := r.store.Own(r.config.Path, first.Folders(), r.force); errors.Is(err, storage.ErrInUse) {
 		return err
 	} else if err != nil {
 		return exit{exitFailed, err}
 	}
-	if err := r.engine.Submit(batch); err != nil {
-		return exit{exitFailed, err}
-	}
-	own, done := r.steer(batch)
-	r.later(func() { *summary = own.Summary() })
+	r.later(func() { *summary = r.engine.Summary() })
+	ended := r.startJobs(list, first)
 	r.announceReady()
 	select {
-	case <-done:
+	case err := <-ended:
+		return r.verdict(err)
 	case received := <-r.signals:
 		r.drain(received)
 		return exit{code: 128 + int(received.(syscall.Signal))}
 	}
-	switch s := own.Summary(); {
+}
+
+// startJobs runs the jobs as one group, and lets other commands steer them.
+func (r *run) startJobs(list []*jobs.Job, first *plan.Plan) <-chan error {
+	group := r.engine.SetJobs(first, [][]*jobs.Job{list})[0]
+	current := engine.NewReloader(list, r.loader(r.config))
+	next := func(context.Context) (work engine.Work, err error) {
+		work.Plan = first
+		first = nil
+		if work.Plan == nil {
+			work.Plan, err = planJobs(r.config, current.List())
+		}
+		return work, err
+	}
+	service.AnswerWithoutInbox(r.control, r.engine)
+	r.noteOverrides()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- group.Run(context.Background(), engine.Source{Plan: next, Reload: current.Reload, Force: r.force})
+	}()
+	return ended
+}
+
+// verdict gives the exit status of jobs that have ended, with err if their last pass could not start.
+func (r *run) verdict(err error) error {
+	switch s := r.engine.Summary(); {
+	case err != nil:
+		return exit{exitFailed, err}
 	case s.Whole():
 		return nil
-	case s.Done == 0 && !r.isCluster() && len(r.engine.Live().Devices) == 0:
+	case s.Done == 0 && !r.isCluster() && len(r.engine.Status(engine.NoSubmission).Devices) == 0:
 		return exit{exitNoDevice, errors.New("no usable OpenCL device: each failed a known-good kernel")}
 	}
 	return exit{code: exitFailed}

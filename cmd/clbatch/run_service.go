@@ -13,7 +13,6 @@ import (
 	"clbatch/internal/engine"
 	"clbatch/internal/service"
 	"clbatch/jobs"
-	"clbatch/jobs/plan"
 )
 
 // overridesNote holds the latest run's --set, which a later retry must use too.
@@ -26,7 +25,7 @@ func (r *run) serve(summary *engine.Summary) error {
 	if err := r.start(); err != nil {
 		return err
 	}
-	s, err := service.Open(r.config, service.Options{Engine: r.engine, Witness: r.recorder, Log: r.log.Logger, Once: r.once, Force: r.force})
+	s, err := service.Open(r.config, service.Options{Engine: r.engine, Log: r.log.Logger, Once: r.once, Force: r.force})
 	if err != nil {
 		return err
 	}
@@ -109,21 +108,11 @@ func checkReloadable(old, config *configs.Config) error {
 	return nil
 }
 
-func (r *run) loader(config *configs.Config) service.Load {
+func (r *run) loader(config *configs.Config) engine.Load {
 	return func() ([]*jobs.Job, error) { return loadJobs(config, r.set) }
 }
 
 func (r *run) noteOverrides() {
 	saved, _ := json.Marshal(r.set) // a list of texts
 	r.store.PutNote(overridesNote, "", saved)
-}
-
-// steer lets other commands act on a batch. The channel is closed when that has ended, with its retries.
-func (r *run) steer(batch *engine.Batch) (*service.OwnJobs, <-chan struct{}) {
-	own, done := service.Adopt(r.engine, r.log.Logger, batch, r.loader(r.config), func(list []*jobs.Job) (*plan.Plan, error) {
-		return planJobs(r.config, list)
-	})
-	own.Answer(r.control)
-	r.noteOverrides()
-	return own, done
 }

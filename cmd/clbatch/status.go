@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clbatch/configs"
+	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/internal/insight"
 	"clbatch/internal/terminal"
@@ -62,7 +63,7 @@ func notOnRecord(config *configs.Config, name string, running bool) (insight.Job
 	if _, err := os.Lstat(folder.JobFile(inbox.Dropped, submission)); err == nil && place == "" && config.Watch.Dir != "" {
 		place = inbox.Dropped
 	}
-	job, why := insight.Job{Submission: submission, State: "waiting"}, "waits for clbatch to run"
+	job, why := insight.Job{JobStatus: engine.JobStatus{Submission: submission}, State: "waiting"}, "waits for clbatch to run"
 	switch {
 	case place == "":
 		if err := checkJobName(config, name); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"clbatch/configs"
 	"clbatch/internal/control"
+	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/internal/logging"
 	"clbatch/internal/service"
@@ -50,12 +51,12 @@ If the service is not running, the copy is left in the watch folder for its next
 			return fmt.Errorf("%w, so nothing was submitted; start it, or leave out --wait", err)
 		case down:
 			left, err := inbox.At(config.Watch.Dir).Leave(file.Name, file.Text)
-			return printAnswer(service.Answer{Changed: true, Message: "the service is not running; it will find " + left + " when it starts"}, err, *asJSON)
+			return printAnswer(engine.Answer{Changed: true, Message: "the service is not running; it will find " + left + " when it starts"}, err, *asJSON)
 		case err == nil && *wait:
 			return awaitReceipt(config, name, *asJSON)
 		}
 		message := fmt.Sprintf("submitted as %s; its results go to %s", name, filepath.Join(config.Results, name))
-		return printAnswer(service.Answer{Name: name, Changed: true, Message: message}, err, *asJSON)
+		return printAnswer(engine.Answer{Name: name, Changed: true, Message: message}, err, *asJSON)
 	}
 	return cmd
 }

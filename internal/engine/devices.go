@@ -6,7 +6,7 @@ import (
 
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
-	common "clbatch/internal/task"
+	"clbatch/internal/task"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -15,13 +15,13 @@ import (
 type device struct {
 	wire.Device
 	worker devicepool.Worker
-	knows  map[common.JobID]bool // jobs that its worker has been sent
-	orders *wire.Orders          // of this turn of the loop
+	knows  map[task.JobID]bool // stages that its worker has been sent
+	orders *wire.Orders        // of this turn of the loop
 }
 
 func (d *device) attach(w devicepool.Worker) {
 	d.worker, d.orders = w, nil
-	d.knows = map[common.JobID]bool{}
+	d.knows = map[task.JobID]bool{}
 }
 
 func (d *device) pending() *wire.Orders {
@@ -52,12 +52,8 @@ func (e *Engine) Added(info wire.Device, memory int64, w devicepool.Worker) {
 		d := &device{Device: info}
 		d.attach(w)
 		e.devices[d.ID] = d
-		for _, b := range e.batches {
-			b.addDevice(d)
-		}
-		for _, o := range e.Observers {
-			o.DeviceAdded(info)
-		}
+		e.history.addDevice(info)
+		e.emit(&DeviceAdded{info})
 		e.scheduler.AddDevice(scheduler.Device{ID: d.ID, Memory: memory, MaxBuffer: d.MaxBuffer, Lanes: wire.Lanes})
 		if e.paused[d.ID] {
 			e.scheduler.Pause(d.ID)
@@ -115,13 +111,13 @@ func (e *Engine) Reported(id string, r *wire.Report) {
 			if result.Cost > 0 {
 				e.scheduler.Left(result.Task, result.Cost)
 			}
-			j := e.jobs[result.Task.Job]
-			if j == nil || j.tasks[result.Task.Index] == nil {
+			s := e.stages[result.Task.Job]
+			if s == nil || s.tasks[result.Task.Index] == nil {
 				continue
 			}
-			if t := j.tasks[result.Task.Index]; result.Verdict == wire.Staged {
+			if t := s.tasks[result.Task.Index]; result.Verdict == wire.Staged {
 				t.result = result
-				staged = append(staged, toPublish(j, t, d))
+				staged = append(staged, toPublish(s, t, d))
 			} else {
 				e.notStaged(result)
 			}
@@ -150,16 +146,16 @@ func (e *Engine) notStaged(r *wire.Result) {
 }
 
 type publishing struct {
-	job  *job
-	task *task
+	stage *stage
+	task  *preparedTask
 }
 
-func toPublish(j *job, t *task, d *device) storage.Result {
+func toPublish(s *stage, t *preparedTask, d *device) storage.Result {
 	phases := &t.result.Phases
 	start, end := t.result.Extent()
 	return storage.Result{
-		Folder: j.folder, Task: t.Name, Key: t.key, Each: t.each, Outputs: t.result.Outputs,
-		Device: d.ID, Driver: d.Driver, Tag: publishing{j, t},
+		Folder: s.folder, Task: t.Name, Key: t.key, Each: t.each, Outputs: t.result.Outputs,
+		Device: d.ID, Driver: d.Driver, Tag: publishing{s, t},
 		Timings: storage.Timings{
 			Read: phases[wire.Read].Busy, Upload: phases[wire.Upload].Busy, Kernel: phases[wire.Kernel].Busy,
 			Download: phases[wire.Download].Busy, Write: phases[wire.Write].Busy, Total: time.Duration(end - start),
@@ -169,13 +165,13 @@ func toPublish(j *job, t *task, d *device) storage.Result {
 
 // afterPublishing runs on the store's goroutine. Only now may a task be called done.
 func (e *Engine) afterPublishing(results []storage.Result, errs []error) {
-	ids := make([]common.ID, len(results))
+	ids := make([]task.ID, len(results))
 	for i, result := range results {
 		p := result.Tag.(publishing)
-		ids[i] = common.ID{Job: p.job.id, Index: p.task.Index}
+		ids[i] = task.ID{Job: p.stage.id, Index: p.task.Index}
 		for _, b := range p.task.Buffers {
 			if b.Wanted {
-				e.published.add(filepath.Join(p.job.Folder, b.Write))
+				e.published.add(filepath.Join(p.stage.sweep.Folder, b.Write))
 			}
 		}
 	}

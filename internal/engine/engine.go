@@ -1,5 +1,6 @@
-// Package engine runs plans. It is the loop around the scheduler: it carries the scheduler's
-// decisions to inputs, workers and storage, and their answers back.
+// Package engine owns the jobs: their folders, counts, failures, cancel and retry. It is the loop around
+// the scheduler: it carries the scheduler's decisions to inputs, workers and storage, and their answers
+// back, and tells its observers what happens.
 //
 // One goroutine owns all state. Exported methods may be called from any other, and hand their work
 // to it.
@@ -12,7 +13,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	common "clbatch/internal/task"
+	"clbatch/internal/task"
+	"clbatch/internal/wait"
 	"clbatch/jobs"
 	"clbatch/scheduler"
 	"clbatch/storage"
@@ -26,7 +28,7 @@ type Options struct {
 	Observers []Observer
 }
 
-// Engine runs any number of batches on the devices that it is told of.
+// Engine owns the jobs, and runs their stages on the devices that it is told of.
 type Engine struct {
 	Options
 	inbox     chan func()
@@ -34,13 +36,18 @@ type Engine struct {
 	preparers chan struct{}
 	published *publishedFiles
 
+	own         []*Job            // the config's jobs
+	submissions map[string]*Group // that have not ended
+	totals      Counts            // of all jobs, and of the submissions that have ended
+	history     history
+
 	scheduler *scheduler.Scheduler
-	lastJob   common.JobID
-	jobs      map[common.JobID]*job
-	batches   []*Batch
+	lastStage task.JobID
+	stages    map[task.JobID]*stage
 	devices   map[string]*device
 	paused    map[string]bool // also while such a device is away
 	warned    map[jobs.Warning]bool
+	taskEnded TaskEnded // used again for each task, to spare an allocation
 	onIdle    []func()
 	learned   time.Time // when the timings were last saved
 	closing   bool
@@ -53,7 +60,8 @@ func Start(o Options) *Engine {
 	e := &Engine{
 		Options: o, inbox: make(chan func(), 1024), stopped: make(chan struct{}),
 		preparers: make(chan struct{}, runtime.NumCPU()+2), published: newPublishedFiles(),
-		jobs: map[common.JobID]*job{}, devices: map[string]*device{}, paused: map[string]bool{}, learned: time.Now(),
+		submissions: map[string]*Group{}, history: newHistory(),
+		stages: map[task.JobID]*stage{}, devices: map[string]*device{}, paused: map[string]bool{}, learned: time.Now(),
 	}
 	e.scheduler = scheduler.New(runner{e}, o.Patient)
 	var timings []scheduler.Timing
@@ -96,7 +104,7 @@ func (e *Engine) loop() {
 			}
 			e.onIdle = nil
 		}
-		if now.Sub(e.learned) > time.Minute && len(e.jobs) > 0 {
+		if now.Sub(e.learned) > time.Minute && len(e.stages) > 0 {
 			e.saveTimings()
 		}
 	}
@@ -118,7 +126,14 @@ func (e *Engine) call(work func()) bool {
 	case <-done:
 		return true
 	case <-e.stopped:
-		return false
+		return wait.Closed(done)
+	}
+}
+
+// read is call for work that changes nothing. That can be done on a closed engine too.
+func (e *Engine) read(work func()) {
+	if !e.call(work) {
+		work()
 	}
 }
 
@@ -135,7 +150,7 @@ func (e *Engine) Drain() <-chan struct{} {
 	return idle
 }
 
-// Close ends the loop. Batches that have not ended stay so, and their Summary is what was reached.
+// Close ends the loop. Jobs that have not ended stay so, and Status and Summary tell what was reached.
 // Close the workers first, and the store afterwards.
 func (e *Engine) Close() {
 	e.call(func() {

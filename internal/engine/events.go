@@ -10,31 +10,72 @@ import (
 	"clbatch/storage"
 )
 
-// Observer is told what happens. It is called on the engine's loop, so it must be quick and must
-// not call the engine.
-type Observer interface {
-	BatchStarted(b *Batch)
-	TaskEnded(t *TaskEvent)
-	BatchEnded(b *Batch, s Summary)
-	DeviceAdded(d wire.Device)
+// Observer is handed the stream of events. It is called on the engine's loop, so it must be quick
+// and must not call the engine.
+type Observer interface{ Observe(Event) }
+
+// Event is one of the types below. It is valid only during the call.
+type Event interface{ event() }
+
+// StageStarted says that some tasks of a job are about to be looked at.
+type StageStarted struct {
+	Job   *Job
+	Sweep *plan.Sweep
+	Tasks int
 }
 
-// TaskEvent is the end of one task. It is valid only during the call.
-type TaskEvent struct {
-	Batch *Batch
+// TaskEnded is the end of one task.
+type TaskEnded struct {
+	Job   *Job
 	Sweep *plan.Sweep
-	Index int
+	Index int // in the sweep
 	scheduler.Outcome
-	Task   *jobs.Task     // nil unless it was ready to run
-	Reason storage.Reason // why it had to run, if Task is set
-	Result *wire.Result   // nil unless a worker ended it
-	// BuildLog is set for the first of a job's tasks that fails with this log.
-	BuildLog string
-	Repeat   bool // an earlier batch ended it in the same way, and it was not run again
+	Task     *jobs.Task     // nil unless it was ready to run
+	Reason   storage.Reason // why it had to run, if Task is set
+	Result   *wire.Result   // nil unless a worker ended it
+	BuildLog string         // set for the first task of a stage that fails with this log
+	Repeat   bool           // it did not run, and stands as it did after an earlier pass
+}
+
+// PassEnded says that a group's stages have all ended.
+type PassEnded struct {
+	Submission string
+	Standing   string // a job of the group that follows a glob, if there is one
+	Counts     Counts // of the tasks that the pass looked at
+	Seconds    float64
+}
+
+// JobChanged says that a job was cancelled, retried or refused.
+type JobChanged struct{ Job *Job }
+
+// JobRemoved is the last event of a job of the config.
+type JobRemoved struct{ Job *Job }
+
+// SubmissionEnded is the last event of a submission and of its jobs.
+type SubmissionEnded struct {
+	Name string
+	Jobs []JobStatus
+}
+
+// DeviceAdded says that a device takes work.
+type DeviceAdded struct{ wire.Device }
+
+func (*StageStarted) event()    {}
+func (*TaskEnded) event()       {}
+func (*PassEnded) event()       {}
+func (*JobChanged) event()      {}
+func (*JobRemoved) event()      {}
+func (*SubmissionEnded) event() {}
+func (*DeviceAdded) event()     {}
+
+func (e *Engine) emit(event Event) {
+	for _, o := range e.Observers {
+		o.Observe(event)
+	}
 }
 
 // Name is the task's name.
-func (t *TaskEvent) Name() string {
+func (t *TaskEnded) Name() string {
 	if t.Task != nil {
 		return t.Task.Name
 	}
@@ -42,7 +83,7 @@ func (t *TaskEvent) Name() string {
 }
 
 // Problem says why the task failed or was blocked.
-func (t *TaskEvent) Problem() string {
+func (t *TaskEnded) Problem() string {
 	switch {
 	case t.Err == nil:
 		return ""
@@ -58,7 +99,7 @@ type workerError struct{ message, buildLog string }
 func (e *workerError) Error() string { return e.message }
 
 func buildLogOf(err error) string {
-	if reported := new(workerError); errors.As(err, &reported) {
+	if reported, ok := errors.AsType[*workerError](err); ok {
 		return reported.buildLog
 	}
 	return ""

@@ -1,12 +1,8 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/rs/zerolog"
 
-	"clbatch/devicepool/wire"
-	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -14,11 +10,12 @@ import (
 // plain journalctl shows no fields.
 type Logger struct{ Log zerolog.Logger }
 
-func inBatch(line *zerolog.Event, b *Batch) *zerolog.Event {
-	if b.Name != "" {
-		line.Str("submission", b.Name)
+// about adds a job's fields to a line.
+func about(line *zerolog.Event, event string, j *Job) *zerolog.Event {
+	if j.Submission != "" {
+		line.Str("submission", j.Submission)
 	}
-	return line
+	return line.Str("event", event).Str("job", j.Name)
 }
 
 var taskLevels = map[scheduler.State]zerolog.Level{
@@ -26,8 +23,21 @@ var taskLevels = map[scheduler.State]zerolog.Level{
 	scheduler.Cached: zerolog.DebugLevel, scheduler.Cancelled: zerolog.DebugLevel,
 }
 
-// TaskEnded implements Observer.
-func (l Logger) TaskEnded(t *TaskEvent) {
+// Observe implements Observer.
+func (l Logger) Observe(event Event) {
+	switch e := event.(type) {
+	case *TaskEnded:
+		l.taskEnded(e)
+	case *StageStarted:
+		about(l.Log.Debug(), "job_started", e.Job).Int("tasks", e.Tasks).Msgf("job %s has %d tasks", e.Job.Name, e.Tasks)
+	case *PassEnded:
+		l.passEnded(e)
+	case *DeviceAdded:
+		l.Log.Debug().Str("event", "device_added").Str("device", e.ID).Msgf("using %s (%s on %s)", e.ID, e.Name, e.Platform)
+	}
+}
+
+func (l Logger) taskEnded(t *TaskEnded) {
 	if t.Repeat {
 		return
 	}
@@ -36,16 +46,14 @@ func (l Logger) TaskEnded(t *TaskEvent) {
 		return
 	}
 	name, state := t.Name(), t.State.String()
-	inBatch(line, t.Batch).Str("event", "task_"+state).Str("job", t.Sweep.Job.Name).Str("task", name)
+	about(line, "task_"+state, t.Job).Str("task", name)
 	if t.Device != "" {
 		line.Str("device", t.Device)
 	}
 	if t.State == scheduler.Done {
 		line.Int("uploads", t.Result.Uploads)
 	}
-	if t.Batch.Name != "" {
-		name = t.Batch.Name + "/" + name
-	}
+	name = FullName(t.Job.Submission, name)
 	if t.Err != nil {
 		line.Msg(name + " " + state + ": " + t.Problem())
 	} else {
@@ -53,29 +61,17 @@ func (l Logger) TaskEnded(t *TaskEvent) {
 	}
 }
 
-// BatchStarted implements Observer.
-func (l Logger) BatchStarted(b *Batch) {
-	for _, sweep := range b.Plan.Sweeps {
-		inBatch(l.Log.Debug(), b).Str("event", "job_started").Str("job", sweep.Job.Name).Int("tasks", sweep.Len).
-			Msgf("job %s has %d tasks", sweep.Job.Name, sweep.Len)
+func (l Logger) passEnded(p *PassEnded) {
+	line, subject := l.Log.Info(), "the run"
+	if p.Submission != "" {
+		subject = p.Submission
+		line.Str("submission", subject)
+	} else if p.Standing != "" {
+		subject = "a pass of " + p.Standing
 	}
-}
-
-// BatchEnded implements Observer.
-func (l Logger) BatchEnded(b *Batch, s Summary) {
-	subject := "the run"
-	if b.Name != "" {
-		subject = b.Name
-	} else if i := slices.IndexFunc(b.Plan.Sweeps, func(s *plan.Sweep) bool { return s.Follows }); i >= 0 {
-		subject = "a pass of " + b.Plan.Sweeps[i].Job.Name
-	}
-	inBatch(l.Log.Info(), b).Str("event", "finished").
+	s := summaryOf(p.Counts)
+	line.Str("event", "finished").
 		Int("done", s.Done).Int("cached", s.Cached).Int("failed", s.Failed).Int("blocked", s.Blocked).Int("cancelled", s.Cancelled).
 		Msgf("%s finished in %.2f s: %d done, %d cached, %d failed, %d blocked, %d cancelled",
-			subject, s.Seconds, s.Done, s.Cached, s.Failed, s.Blocked, s.Cancelled)
-}
-
-// DeviceAdded implements Observer.
-func (l Logger) DeviceAdded(d wire.Device) {
-	l.Log.Debug().Str("event", "device_added").Str("device", d.ID).Msgf("using %s (%s on %s)", d.ID, d.Name, d.Platform)
+			subject, p.Seconds, s.Done, s.Cached, s.Failed, s.Blocked, s.Cancelled)
 }

@@ -7,7 +7,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/internal/fileid"
-	common "clbatch/internal/task"
+	"clbatch/internal/task"
 	"clbatch/jobs"
 	"clbatch/scheduler"
 	"clbatch/storage"
@@ -15,28 +15,29 @@ import (
 
 // prepared is the answer for one task: an error, a task to run, or neither if it is cached.
 type prepared struct {
-	index int
-	task  *task
-	need  scheduler.Need
-	err   error
+	number int // in the stage
+	task   *preparedTask
+	need   scheduler.Need
+	err    error
 }
 
 // prepare looks at inputs, off the loop. Slow ones are passed on as they come, but only once the
 // channel before is closed, so that a sweep starts in its own order.
-func (e *Engine) prepare(j *job, indices []int, before <-chan struct{}) {
+func (e *Engine) prepare(s *stage, numbers []int, before <-chan struct{}) {
 	const longest, together = 10 * time.Millisecond, 64
 	var checked []prepared
-	answers := make([]prepared, 0, len(indices))
-	for len(indices) > 0 {
+	answers := make([]prepared, 0, len(numbers))
+	for len(numbers) > 0 {
 		e.preparers <- struct{}{}
-		for began := time.Now(); len(indices) > 0 && time.Since(began) < longest; indices = indices[1:] {
+		for began := time.Now(); len(numbers) > 0 && time.Since(began) < longest; numbers = numbers[1:] {
 			if len(checked) == 0 {
-				checked = j.check(indices[:min(len(indices), together)])
+				checked = s.check(numbers[:min(len(numbers), together)])
 			}
-			answers, checked = append(answers, e.resolve(j, checked[0])), checked[1:]
+			answers = append(answers, e.resolve(s, checked[0]))
+			checked = checked[1:]
 		}
 		<-e.preparers
-		if len(indices) == 0 {
+		if len(numbers) == 0 {
 			<-before
 		}
 		select {
@@ -46,25 +47,30 @@ func (e *Engine) prepare(j *job, indices []int, before <-chan struct{}) {
 		}
 		ready := answers
 		answers = answers[len(answers):]
-		e.post(func() { e.acceptPrepared(j, ready) })
+		e.post(func() { e.acceptPrepared(s, ready) })
 	}
 }
 
 // check finds out which of some tasks have to run.
-func (j *job) check(indices []int) []prepared {
-	answers, queries := make([]prepared, len(indices)), make([]storage.Query, len(indices))
-	asked := make([]*storage.Query, 0, len(indices))
-	for i, index := range indices {
-		planned, key, err := j.Identify(index)
-		if answers[i] = (prepared{index: index, err: err}); err == nil {
-			t := &task{Task: planned, key: key, each: jobs.AppendEachJSON(nil, planned.Each)}
-			answers[i].task, queries[i] = t, storage.Query{Task: t.Name, Index: index, Key: t.key, Each: t.each}
-			queries[i].FormerKey = func() common.Key { return j.FormerKey(planned) }
-			queries[i].ReadsAsIn = func(revision int) bool { return j.ReadsAsIn(revision, planned) }
-			asked = append(asked, &queries[i])
+func (s *stage) check(numbers []int) []prepared {
+	answers, queries := make([]prepared, len(numbers)), make([]storage.Query, len(numbers))
+	asked := make([]*storage.Query, 0, len(numbers))
+	for i, number := range numbers {
+		planned, key, err := s.sweep.Identify(s.indexOf(number))
+		answers[i] = prepared{number: number, err: err}
+		if err != nil {
+			continue
 		}
+		t := &preparedTask{Task: planned, key: key, each: jobs.AppendEachJSON(nil, planned.Each)}
+		answers[i].task = t
+		queries[i] = storage.Query{
+			Task: t.Name, Index: planned.Index, Key: t.key, Each: t.each,
+			FormerKey: func() task.Key { return s.sweep.FormerKey(planned) },
+			ReadsAsIn: func(revision int) bool { return s.sweep.ReadsAsIn(revision, planned) },
+		}
+		asked = append(asked, &queries[i])
 	}
-	j.folder.Check(asked...)
+	s.folder.Check(asked...)
 	for i, q := range queries {
 		if q.Reason == storage.Current {
 			answers[i].task = nil
@@ -76,17 +82,18 @@ func (j *job) check(indices []int) []prepared {
 }
 
 // resolve reads the headers of a task that has to run.
-func (e *Engine) resolve(j *job, checked prepared) prepared {
-	t, index := checked.task, checked.index
+func (e *Engine) resolve(s *stage, checked prepared) prepared {
+	t, number := checked.task, checked.number
 	if t == nil {
 		return checked
 	}
-	if err := j.obstacle(t); err != nil {
-		return prepared{index: index, err: err}
+	if err := unreadable(t.Task, s.pass.work.Unreadable); err != nil {
+		return prepared{number: number, err: err}
 	}
-	if err := j.Resolve(t.Task); err != nil {
-		return prepared{index: index, err: err}
+	if err := s.sweep.Resolve(t.Task); err != nil {
+		return prepared{number: number, err: err}
 	}
+	t.Index = number // which a worker reports it by
 	for _, b := range t.Buffers {
 		if b.Gather != 0 {
 			continue // other tasks share its Inputs
@@ -95,7 +102,19 @@ func (e *Engine) resolve(j *job, checked prepared) prepared {
 			b.Inputs[i].Produced = in.Produced && e.published.has(in.Path, in.ID)
 		}
 	}
-	return prepared{index: index, task: t, need: NeedOf(j.Job, t.Task)}
+	return prepared{number: number, task: t, need: NeedOf(s.sweep.Job, t.Task)}
+}
+
+func unreadable(t *jobs.Task, why map[string]error) error {
+	for _, b := range t.Buffers {
+		if len(b.Inputs) > 0 && why[b.Inputs[0].Path] != nil {
+			return why[b.Inputs[0].Path]
+		}
+		if b.Expect != nil && why[b.Expect.Path] != nil {
+			return why[b.Expect.Path]
+		}
+	}
+	return nil
 }
 
 // NeedOf is what a task asks of a device.
@@ -108,20 +127,18 @@ func NeedOf(j *jobs.Job, t *jobs.Task) scheduler.Need {
 	return need
 }
 
-func (e *Engine) acceptPrepared(j *job, answers []prepared) {
+func (e *Engine) acceptPrepared(s *stage, answers []prepared) {
 	for _, a := range answers {
-		id := common.ID{Job: j.id, Index: a.index}
+		id := task.ID{Job: s.id, Index: a.number}
 		switch {
-		case j.ended:
-		case a.err != nil && j.repeats(j.Name(a.index), a.err):
-			e.scheduler.FailedAgain(id, a.err)
+		case s.ended:
 		case a.err != nil:
 			e.scheduler.Failed(id, a.err)
 		case a.task == nil:
 			e.scheduler.Cached(id)
 		default:
-			e.warn(j, a.task.Task)
-			j.tasks[a.index] = a.task
+			e.warn(s.job, a.task.Task)
+			s.tasks[a.number] = a.task
 			e.scheduler.Prepared(id, a.need)
 		}
 	}

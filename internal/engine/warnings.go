@@ -6,7 +6,7 @@ import "clbatch/jobs"
 const maxWarned = 1 << 16
 
 // warn logs each doubt about a task's inputs, once for each version of a file.
-func (e *Engine) warn(j *job, t *jobs.Task) {
+func (e *Engine) warn(j *Job, t *jobs.Task) {
 	for _, w := range t.Warnings() {
 		if e.warned[w] {
 			continue
@@ -15,6 +15,6 @@ func (e *Engine) warn(j *job, t *jobs.Task) {
 			e.warned = map[jobs.Warning]bool{}
 		}
 		e.warned[w] = true
-		inBatch(e.Log.Warn(), j.batch).Str("event", "input_warning").Str("job", j.Job.Name).Str("file", w.File.Path).Msg(w.Text)
+		about(e.Log.Warn(), "input_warning", j).Str("file", w.File.Path).Msg(w.Text)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io/fs"
 	"path/filepath"
 	"time"
@@ -17,6 +16,7 @@ var ErrUnsettled = errors.New("is still being written")
 
 const (
 	rescanEvery = 5 * time.Second // for changes that bring no event
+	minRest     = 10 * time.Millisecond
 	rescanLimit = 2 * time.Minute
 	recheckOpen = time.Second
 )
@@ -46,7 +46,7 @@ type Settler struct {
 	settle        time.Duration
 	seen, earlier map[string]sighting // in this survey, and in the one before
 	folders       map[string]watchID
-	version       uint64
+	hints         *hints    // nil unless it belongs to a Tracker
 	due           time.Time // when an unsettled file is worth another look
 	cost          time.Duration
 }
@@ -60,7 +60,7 @@ func (w *Watcher) Settler() *Settler {
 func (s *Settler) Survey(settle time.Duration, look func()) {
 	began, watched := time.Now(), s.folders
 	s.earlier, s.seen, s.folders = s.seen, map[string]sighting{}, map[string]watchID{}
-	s.settle, s.version, s.due = settle, 0, time.Time{}
+	s.settle, s.due = settle, time.Time{}
 	look()
 	s.watcher.release(s, watched)
 	s.earlier, s.cost = nil, time.Since(began)
@@ -82,8 +82,6 @@ func (s *Settler) Check(path string) error {
 	return err
 }
 
-var versionSeed = maphash.MakeSeed()
-
 func (s *Settler) check(path string, stat func(string, *unix.Stat_t) error) (stamp, error) {
 	now, again := s.seen[path]
 	if !again {
@@ -92,10 +90,8 @@ func (s *Settler) check(path string, stat func(string, *unix.Stat_t) error) (sta
 		if err := stat(path, &st); err != nil {
 			return stamp{}, &fs.PathError{Op: "read", Path: path, Err: err}
 		}
-		now = s.sight(path, &st)
-		if s.seen[path] = now; now.settled {
-			s.version += maphash.String(versionSeed, path) ^ maphash.Comparable(versionSeed, now.stamp)
-		}
+		now = s.sight(path, &st, s.earlier[path])
+		s.seen[path] = now
 	}
 	if !now.settled {
 		return stamp{}, fmt.Errorf("%s %w", path, ErrUnsettled)
@@ -103,12 +99,13 @@ func (s *Settler) check(path string, stat func(string, *unix.Stat_t) error) (sta
 	return now.stamp, nil
 }
 
-func (s *Settler) sight(path string, st *unix.Stat_t) sighting {
-	seen, now := s.earlier[path], time.Now()
+// sight judges a file by what was seen of it before.
+func (s *Settler) sight(path string, st *unix.Stat_t, seen sighting) sighting {
+	now := time.Now()
 	if seen.stamp != stampOf(st) {
 		seen = sighting{stamp: stampOf(st), since: now}
 		// Another machine's clock says nothing about a file's age, so there it has to be seen unchanged.
-		if age := now.Sub(time.Unix(0, seen.ctime)); age > 0 && s.isLocal(path, st.Dev) {
+		if age := now.Sub(time.Unix(0, seen.ctime)); age > 0 && st.Mode != 0 && s.isLocal(path, st.Dev) {
 			seen.since = now.Add(-age)
 		}
 	}
@@ -121,7 +118,8 @@ func (s *Settler) sight(path string, st *unix.Stat_t) sighting {
 	default:
 		// A writer may have added its last and closed since the file was looked at.
 		var after unix.Stat_t
-		if seen.settled = st.Mode&unix.S_IFMT != unix.S_IFREG || unix.Stat(path, &after) == nil && stampOf(&after) == seen.stamp; !seen.settled {
+		seen.settled = st.Mode&unix.S_IFMT != unix.S_IFREG || unix.Stat(path, &after) == nil && stampOf(&after) == seen.stamp
+		if !seen.settled {
 			s.lookAgain(now)
 		}
 	}
@@ -133,9 +131,6 @@ func (s *Settler) lookAgain(at time.Time) {
 		s.due = at
 	}
 }
-
-// Version is the same after two surveys that found the same settled files.
-func (s *Settler) Version() uint64 { return s.version }
 
 // Unsettled reports whether the last survey met a file that had not settled.
 func (s *Settler) Unsettled() bool { return !s.due.IsZero() }
@@ -151,8 +146,14 @@ func (s *Settler) Wake() {
 // Pause waits until another survey is due, and reports false if ctx ended first. The longer a
 // survey takes, the rarer they are.
 func (s *Settler) Pause(ctx context.Context) bool {
-	rest := min(max(3*s.cost, 10*time.Millisecond), rescanEvery)
-	next := time.Now().Add(min(max(200*s.cost, rescanEvery), rescanLimit))
+	return s.pause(ctx, min(max(3*s.cost, minRest), rescanEvery), time.Now().Add(s.period()))
+}
+
+// period is the time between two surveys that no event asks for.
+func (s *Settler) period() time.Duration { return min(max(200*s.cost, rescanEvery), rescanLimit) }
+
+// pause waits for rest, and then for an event, a file that may have settled, or next.
+func (s *Settler) pause(ctx context.Context, rest time.Duration, next time.Time) bool {
 	if s.Unsettled() && s.due.Before(next) {
 		next = s.due
 	}

@@ -94,7 +94,8 @@ func (w *Watcher) release(s *Settler, former map[string]watchID) {
 	defer w.mu.Unlock()
 	for _, id := range former {
 		if folder := w.folders[id]; folder != nil && !kept[id] {
-			if delete(folder.settlers, s); len(folder.settlers) == 0 {
+			delete(folder.settlers, s)
+			if len(folder.settlers) == 0 {
 				delete(w.folders, id)
 				_, _ = unix.InotifyRmWatch(w.fd, uint32(id))
 			}
@@ -141,7 +142,9 @@ func (w *Watcher) listen() {
 func (w *Watcher) note(id watchID, mask, cookie uint32, file string, changed map[*watched]bool) {
 	if mask&unix.IN_Q_OVERFLOW != 0 {
 		for _, folder := range w.folders {
-			folder.uses, changed[folder] = map[string]use{}, true
+			folder.uses = map[string]use{}
+			changed[folder] = true
+			folder.hint(hint{}, mask)
 		}
 	}
 	folder := w.folders[id]
@@ -150,6 +153,7 @@ func (w *Watcher) note(id watchID, mask, cookie uint32, file string, changed map
 	}
 	if mask&changes != 0 {
 		changed[folder] = true
+		folder.hint(hint{id, file}, mask)
 	}
 	u := folder.uses[file]
 	switch {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"clbatch/internal/control"
+	"clbatch/internal/engine"
 	"clbatch/storage"
 )
 
@@ -83,13 +84,15 @@ func unreadable(err error) error {
 func MarkStopped(jobs []Job) {
 	for i := range jobs {
 		jobs[i].Left = 0
+		jobs[i].stop()
 		jobs[i].judge(false)
 	}
 }
 
 // complete adds the load and the journal's submissions, and leaves out what was not asked for.
 func (report *Report) complete(q Question, notes storage.Notes) error {
-	if report.Load = report.Timeline.load(); !q.Timeline {
+	report.Load = report.Timeline.load()
+	if !q.Timeline {
 		report.Timeline = Timeline{}
 	}
 	saved, err := savedSubmissions(notes, submissionOf(q.Job))
@@ -97,7 +100,7 @@ func (report *Report) complete(q Question, notes storage.Notes) error {
 		return err
 	}
 	for _, note := range saved {
-		if note.Value == nil || slices.ContainsFunc(report.Jobs, func(j Job) bool { return j.Submission == note.Name }) {
+		if note.Value == nil || report.lists(note.Name) {
 			continue
 		}
 		var jobs []Job
@@ -112,14 +115,14 @@ func (report *Report) complete(q Question, notes storage.Notes) error {
 		report.Jobs = append(report.Jobs, jobs...)
 	}
 	if q.Job != "" {
-		report.Jobs = slices.DeleteFunc(report.Jobs, func(j Job) bool { return !j.answersTo(q.Job) })
+		report.Jobs = slices.DeleteFunc(report.Jobs, func(j Job) bool { return !j.AnswersTo(q.Job) })
 	}
 	return nil
 }
 
 func savedSubmissions(notes storage.Notes, name string) ([]storage.Note, error) {
 	if name == "" {
-		return notes.Latest(submissionNote, listedSubmissions)
+		return notes.Latest(submissionNote, engine.ListedSubmissions)
 	}
 	value, err := notes.Get(submissionNote, name)
 	return []storage.Note{{Name: name, Value: value}}, err
@@ -128,8 +131,4 @@ func savedSubmissions(notes storage.Notes, name string) ([]storage.Note, error) 
 func submissionOf(name string) string {
 	submission, _, _ := strings.Cut(name, "/")
 	return submission
-}
-
-func (j *Job) answersTo(name string) bool {
-	return name != "" && (name == j.FullName() || name == j.Submission || j.Name == "" && submissionOf(name) == j.Submission)
 }

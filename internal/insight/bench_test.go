@@ -4,6 +4,7 @@ import (
 	"io"
 	"testing"
 
+	"clbatch/internal/engine"
 	"clbatch/scheduler"
 )
 
@@ -14,7 +15,8 @@ func BenchmarkTask(b *testing.B) {
 	for _, state := range []scheduler.State{scheduler.Done, scheduler.Cached} {
 		b.Run(state.String(), func(b *testing.B) {
 			r := newRig(b, million)
-			if r.event.State = state; state == scheduler.Cached {
+			r.event.State = state
+			if state == scheduler.Cached {
 				r.event.Task = nil
 			}
 			b.ReportAllocs()
@@ -30,7 +32,8 @@ func BenchmarkStartAndClose(b *testing.B) {
 	r := newRig(b, million)
 	for b.Loop() {
 		recorder := NewRecorder(r.journal)
-		recorder.BatchStarted(r.batch)
+		recorder.Watch(r.watched())
+		recorder.Observe(&engine.StageStarted{Job: r.event.Job, Sweep: r.event.Sweep, Tasks: million})
 		recorder.Close()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	kit "clbatch/internal/testkit"
 	"clbatch/scheduler"
@@ -82,7 +83,7 @@ func TestExplainSaysWhyAJobWaits(t *testing.T) {
 
 	report := status(p)
 	haveStates(t, report, "hog running, next waiting")
-	if want := (insight.Counts{scheduler.Waiting: 3, scheduler.Ready: 1, scheduler.Running: 1}); !report.Running || report.Tasks != want {
+	if want := (engine.Counts{scheduler.Waiting: 3, scheduler.Ready: 1, scheduler.Running: 1}); !report.Running || report.Tasks != want {
 		t.Errorf("running is %v with the tasks %v, want %v", report.Running, report.Tasks, want)
 	}
 
@@ -157,7 +158,7 @@ func TestSubmissions(t *testing.T) {
 	run.Await("submission_done")
 	run.Await("submission_failed")
 	eventually(p, "early", "late.npy").Says("early: waiting", "waits up to")
-	if got, want := status(p).Submissions, (insight.Submissions{Running: 1, Done: 1, Failed: 1}); got != want {
+	if got, want := status(p).Submissions, (engine.Submissions{Running: 1, Done: 1, Failed: 1}); got != want {
 		t.Errorf("the submissions are %+v, want %+v", got, want)
 	}
 
@@ -192,7 +193,7 @@ func TestAFollowedTaskCountsOnce(t *testing.T) {
 		p.Until("the file to be done", func() bool { return len(run.Events("task_done")) > i })
 	}
 	eventually(p, "scale", "scale: failed (3 done, 1 failed)").Says("Kernel scale: 3 launches")
-	if got, want := status(p).Tasks, (insight.Counts{scheduler.Done: 3, scheduler.Failed: 1}); got != want {
+	if got, want := status(p).Tasks, (engine.Counts{scheduler.Done: 3, scheduler.Failed: 1}); got != want {
 		t.Errorf("the tasks are %v, want %v", got, want)
 	}
 }

@@ -1,14 +1,13 @@
 package insight
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"clbatch/devicepool/wire"
 	"clbatch/internal/engine"
-	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 	"clbatch/storage"
 )
@@ -22,46 +21,44 @@ type Journal interface {
 	Notes() storage.Notes
 }
 
-// Recorder is the engine.Observer that keeps the record of a run. It saves that as it goes.
+// Engine tells how the jobs stand.
+type Engine interface {
+	Status(name string) engine.Status
+	Jobs(submission string) []engine.JobStatus
+}
+
+// Recorder is the engine.Observer that measures a run. It saves its record as it goes.
 type Recorder struct {
 	journal       Journal
+	started       time.Time
 	wake          chan struct{}
 	closing, done chan struct{}
 
-	mu             sync.Mutex
-	engine         *engine.Engine
-	started        time.Time
-	tasks, endings Counts
-	own            []*tally               // the config's jobs, each from its latest batch
-	submissions    map[string]*submission // until they have ended and are saved
-	tallies        map[*plan.Sweep]*tally // of the running batches
-	counted        Submissions
-	devices        map[string]*Device
-	sampler        sampler
+	mu      sync.Mutex // never held while the engine is asked
+	engine  Engine
+	endings engine.Counts
+	work    map[*engine.Job]*work
+	unsaved map[string]bool  // running submissions that have changed
+	ended   map[string][]Job // submissions, until they are saved
+	devices map[string]*Device
+	sampler sampler
 
 	changed, timelineChanged bool // since they were saved
 }
 
-// NewRecorder starts a recorder. It leaves the last run's record alone until a batch starts.
+// NewRecorder makes a recorder. It leaves the last run's record alone until a stage starts.
 func NewRecorder(journal Journal) *Recorder {
 	r := &Recorder{
 		journal: journal, wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
 		started: time.Now(), devices: map[string]*Device{},
+		work: map[*engine.Job]*work{}, unsaved: map[string]bool{}, ended: map[string][]Job{},
 	}
-	r.renewMaps()
 	go r.keepSaving()
 	return r
 }
 
-// renewMaps gives back the memory of a burst of submissions, which an emptied map would keep.
-func (r *Recorder) renewMaps() {
-	if len(r.submissions)+len(r.tallies) == 0 {
-		r.submissions, r.tallies = map[string]*submission{}, map[*plan.Sweep]*tally{}
-	}
-}
-
-// Watch names the engine that is asked what is going on at the moment.
-func (r *Recorder) Watch(e *engine.Engine) {
+// Watch names the engine that the recorder observes.
+func (r *Recorder) Watch(e Engine) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.engine = e
@@ -73,100 +70,72 @@ func (r *Recorder) Close() {
 	<-r.done
 }
 
-// BatchStarted implements engine.Observer.
-func (r *Recorder) BatchStarted(b *engine.Batch) {
+// Observe implements engine.Observer. For most tasks it allocates nothing.
+func (r *Recorder) Observe(event engine.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, tallies := time.Now(), make([]*tally, len(b.Plan.Sweeps))
-	for i, sweep := range b.Plan.Sweeps {
-		tallies[i] = newTally(b, sweep, now)
-		r.tallies[sweep] = tallies[i]
-		r.tasks[scheduler.Waiting] += sweep.Len
-	}
-	r.changed, r.timelineChanged = true, true
-	if b.Name != "" {
-		s := r.submission(b.Name)
-		r.withdraw(s.jobs...)
-		s.jobs, s.started, s.saved = tallies, true, -1
+	switch e := event.(type) {
+	case *engine.TaskEnded:
+		r.taskEnded(e)
 		return
-	}
-	at := make(map[string]int, len(r.own))
-	for i, t := range r.own {
-		at[t.Name] = i
-	}
-	for _, t := range tallies {
-		if i, again := at[t.Name]; again {
-			r.withdraw(r.own[i])
-			t.carryOn(r.own[i])
-			r.own[i] = t
-		} else {
-			r.own = append(r.own, t)
-		}
-	}
-	r.saveSoon()
-}
-
-// JobRests notes that a standing job gets no further batch, because it or one before it was cancelled.
-func (r *Recorder) JobRests(name, cancelled string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if i := slices.IndexFunc(r.own, func(t *tally) bool { return t.Name == name }); i >= 0 && r.own[i].RestsFor != cancelled {
-		r.own[i].RestsFor, r.own[i].Waits = cancelled, []string{"takes no new files until " + cancelled + " is retried"}
-		r.changed = true
-	}
-}
-
-// withdraw takes jobs that are run once more out of the totals, so that each task counts once.
-func (r *Recorder) withdraw(earlier ...*tally) {
-	for _, t := range earlier {
-		for state, n := range t.Tasks {
-			r.tasks[state] -= n
-		}
-	}
-}
-
-// TaskEnded implements engine.Observer. For most tasks it allocates nothing.
-func (r *Recorder) TaskEnded(event *engine.TaskEvent) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	t := r.tallies[event.Sweep]
-	state, news := t.count(event)
-	r.tasks[scheduler.Waiting]--
-	r.tasks[state]++
-	if r.changed = true; news {
-		r.endings[state]++
-	}
-	if event.State != scheduler.Done {
+	case *engine.DeviceAdded:
+		d := r.device(e.ID)
+		d.Name, d.Platform, d.active = e.Name, e.Platform, time.Now()
 		return
-	}
-	now, d := time.Now(), r.device(event.Device)
-	t.addWork(event, d, now)
-	for phase, span := range event.Result.Phases {
-		d.Seconds[phase] += span.Busy.Seconds()
-	}
-	r.sampler.add(&Task{t.fullName, event.Task.Name, t.kernelNames, d.ID, event.Result.Phases, now.UnixNano()}, d.active.UnixNano())
-	d.Done, d.active = d.Done+1, now
-	r.timelineChanged = true
-}
-
-// BatchEnded implements engine.Observer.
-func (r *Recorder) BatchEnded(b *engine.Batch, summary engine.Summary) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, sweep := range b.Plan.Sweeps {
-		r.tallies[sweep].close(summary)
-		delete(r.tallies, sweep)
+	case *engine.StageStarted:
+		if r.work[e.Job] == nil {
+			r.work[e.Job] = &work{fullName: engine.FullName(e.Job.Submission, e.Job.Name)}
+		}
+		r.work[e.Job].beginStage(e.Sweep)
+		r.timelineChanged = true
+		r.noteChange(e.Job)
+	case *engine.JobChanged:
+		r.noteChange(e.Job)
+	case *engine.JobRemoved:
+		delete(r.work, e.Job)
+	case *engine.SubmissionEnded:
+		r.ended[e.Name] = r.describe(e.Jobs, true)
+		delete(r.unsaved, e.Name)
+		for i, j := range e.Jobs {
+			delete(r.work, j.Job)
+			r.ended[e.Name][i].Job = nil // it holds the whole plan
+		}
 	}
 	r.changed = true
 	r.saveSoon()
 }
 
-// DeviceAdded implements engine.Observer.
-func (r *Recorder) DeviceAdded(info wire.Device) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	d := r.device(info.ID)
-	d.Name, d.Platform, d.active = info.Name, info.Platform, time.Now()
+func (r *Recorder) noteChange(j *engine.Job) {
+	r.changed = true
+	if j.Submission != "" {
+		r.unsaved[j.Submission] = true
+	}
+}
+
+func (r *Recorder) taskEnded(e *engine.TaskEnded) {
+	r.noteChange(e.Job)
+	if !e.Repeat {
+		r.endings[e.State]++
+	}
+	if e.Task == nil {
+		return
+	}
+	w := r.work[e.Job]
+	if e.State == scheduler.Done || e.State == scheduler.Failed {
+		w.addReason(e.Reason.String(), e.Task.Name)
+	}
+	if e.State != scheduler.Done {
+		return
+	}
+	now, d := time.Now(), r.device(e.Device)
+	w.add(e, d, now)
+	for phase, span := range e.Result.Phases {
+		d.Seconds[phase] += span.Busy.Seconds()
+	}
+	r.sampler.add(&Task{w.fullName, e.Task.Name, w.kernelNames, d.ID, e.Result.Phases, now.UnixNano()}, d.active.UnixNano())
+	d.Done++
+	d.active = now
+	r.timelineChanged = true
 }
 
 // device finds a device or adds it, if need be in the place of the one that has been idle longest.
@@ -181,4 +150,74 @@ func (r *Recorder) device(id string) *Device {
 		r.devices[id] = d
 	}
 	return d
+}
+
+// describe adds what has been measured to the engine's jobs. The caller holds the lock.
+func (r *Recorder) describe(list []engine.JobStatus, kernels bool) []Job {
+	now, jobs := time.Now(), make([]Job, len(list))
+	for i, status := range list {
+		jobs[i].JobStatus = status
+		if w := r.work[status.Job]; w != nil {
+			w.addTo(&jobs[i], now, kernels)
+		}
+		jobs[i].judge(true)
+	}
+	return jobs
+}
+
+func (r *Recorder) watched() Engine {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.engine
+}
+
+// Progress is the part of a Report that is cheap to make: it has no timeline, no load, no kernel
+// times and nothing from the journal.
+func (r *Recorder) Progress() *Report { return r.progress("", false) }
+
+func (r *Recorder) progress(name string, kernels bool) *Report {
+	var status engine.Status
+	if e := r.watched(); e != nil {
+		status = e.Status(name)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	report := &Report{
+		Running: true, Started: r.started, Updated: time.Now(), Tasks: status.Tasks, Endings: r.endings,
+		Submissions: status.Submissions, Jobs: r.describe(status.Jobs, kernels), Devices: []Device{},
+	}
+	listed := 0
+	for submission, jobs := range r.ended {
+		if !report.lists(submission) && (submission == submissionOf(name) || name == "" && listed < engine.ListedSubmissions) {
+			listed++
+			report.Jobs = append(report.Jobs, jobs...)
+		}
+	}
+	for _, d := range r.devices {
+		report.Devices = append(report.Devices, d.with(status.Devices))
+	}
+	slices.SortFunc(report.Devices, func(a, b Device) int { return cmp.Compare(a.ID, b.ID) })
+	return report
+}
+
+// with adds how the device is at the moment.
+func (d Device) with(present []engine.DeviceStatus) Device {
+	d.State = "gone"
+	if at := slices.IndexFunc(present, func(now engine.DeviceStatus) bool { return now.ID == d.ID }); at >= 0 {
+		now := present[at]
+		d.State, d.InHand, d.Reserved, d.Memory = now.State, now.Tasks, now.Reserved, now.Memory
+		if now.Err != nil {
+			d.Problem = now.Err.Error()
+		}
+	}
+	return d
+}
+
+// Report answers a question about the running process.
+func (r *Recorder) Report(q Question) (*Report, error) {
+	report := r.progress(q.Job, true)
+	r.mu.Lock()
+	report.Timeline = r.sampler.timeline()
+	r.mu.Unlock()
+	return report, report.complete(q, r.journal.Notes())
 }

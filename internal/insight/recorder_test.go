@@ -2,7 +2,6 @@ package insight
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -22,8 +21,20 @@ import (
 type rig struct {
 	*Recorder
 	tb    testing.TB
-	batch *engine.Batch
-	event engine.TaskEvent
+	event engine.TaskEnded
+}
+
+// oneJob is an engine that has done all of one job.
+type oneJob engine.JobStatus
+
+func (j oneJob) Status(string) engine.Status {
+	return engine.Status{Tasks: j.Tasks, Jobs: []engine.JobStatus{engine.JobStatus(j)}}
+}
+
+func (oneJob) Jobs(string) []engine.JobStatus { return nil }
+
+func allDone(j *engine.Job, tasks int) engine.JobStatus {
+	return engine.JobStatus{Job: j, Name: j.Name, Submission: j.Submission, Folder: "results", Total: tasks, Tasks: engine.Counts{scheduler.Done: tasks}}
 }
 
 // newRig starts one job of four variants, with this many tasks in all.
@@ -41,15 +52,17 @@ step = [{ kernel = "k", global = 1 }]`, tasks/4), jobs.Options{})
 	must(tb, err)
 	planned, err := plan.New(list, plan.Options{Results: filepath.Join(folder, "results")})
 	must(tb, err)
-	r := &rig{Recorder: NewRecorder(store), tb: tb, batch: &engine.Batch{Plan: planned}}
+	r := &rig{Recorder: NewRecorder(store), tb: tb}
 	tb.Cleanup(func() {
 		r.Close()
 		must(tb, store.Close())
 	})
-	r.DeviceAdded(wire.Device{ID: "gpu", Name: "model"})
-	r.BatchStarted(r.batch)
-	r.event = engine.TaskEvent{
-		Batch: r.batch, Sweep: planned.Sweeps[0], Outcome: scheduler.Outcome{State: scheduler.Done, Device: "gpu"},
+	job := &engine.Job{Name: "job"}
+	r.Watch(oneJob(allDone(job, tasks)))
+	r.Observe(&engine.DeviceAdded{Device: wire.Device{ID: "gpu", Name: "model"}})
+	r.Observe(&engine.StageStarted{Job: job, Sweep: planned.Sweeps[0], Tasks: tasks})
+	r.event = engine.TaskEnded{
+		Job: job, Sweep: planned.Sweeps[0], Outcome: scheduler.Outcome{State: scheduler.Done, Device: "gpu"},
 		Task: &jobs.Task{Name: "job[i=123456,tile=4]"}, Reason: storage.New,
 		Result: &wire.Result{Kernels: []wire.KernelTime{{Name: "k", Launches: 1, Timed: 1, Total: time.Microsecond}}},
 	}
@@ -72,7 +85,7 @@ func (r *rig) end(index int) {
 		start := epoch + int64(index*20_000+phase*4000)
 		r.event.Result.Phases[phase] = wire.Span{Start: start, End: start + 4000, Busy: 4000}
 	}
-	r.TaskEnded(&r.event)
+	r.Observe(&r.event)
 }
 
 func (r *rig) endAll(tasks int) {
@@ -109,7 +122,8 @@ func TestAMillionTasksGiveASmallReport(t *testing.T) {
 func TestStretchesAreUnbrokenAndReachBothEnds(t *testing.T) {
 	var s sampler
 	for seen := 1; seen <= 40_000; seen++ {
-		if s.add(&Task{Published: int64(seen - 1)}, 0); seen%997 != 1 && seen != firstTasks+latestTasks {
+		s.add(&Task{Published: int64(seen - 1)}, 0)
+		if seen%997 != 1 && seen != firstTasks+latestTasks {
 			continue
 		}
 		timeline, next := s.timeline(), 0
@@ -118,7 +132,8 @@ func TestStretchesAreUnbrokenAndReachBothEnds(t *testing.T) {
 				t.Fatalf("of %d tasks, stretch %d starts at %d, after %d", seen, i, stretch.First, next)
 			}
 			for j, task := range stretch.Tasks {
-				if next = stretch.First + j + 1; task.Published != int64(next-1) {
+				next = stretch.First + j + 1
+				if task.Published != int64(next-1) {
 					t.Fatalf("of %d tasks, number %d stands in the place of %d", seen, task.Published, next-1)
 				}
 			}
@@ -127,33 +142,9 @@ func TestStretchesAreUnbrokenAndReachBothEnds(t *testing.T) {
 			t.Fatalf("the timeline of %d tasks ends at %d", seen, next)
 		}
 	}
-	if s.add(&Task{Published: int64(time.Hour)}, 0); s.timeline().Tasks != 1 {
+	s.add(&Task{Published: int64(time.Hour)}, 0)
+	if s.timeline().Tasks != 1 {
 		t.Error("the timeline did not start anew after a long pause")
-	}
-}
-
-func TestFailuresAreGroupedAndBounded(t *testing.T) {
-	r := newRig(t, 4000)
-	r.event.State = scheduler.Failed
-	for i := range 1000 {
-		r.event.Err = fmt.Errorf("/in/my file %d.npy: it ends after %d bytes", i, i)
-		if r.event.BuildLog = ""; i == 500 {
-			r.event.BuildLog = "a late log"
-		}
-		r.end(i)
-	}
-	for i := range 1000 {
-		r.event.Err = errors.New("cause " + string(rune('一'+i)))
-		r.end(1000 + i)
-	}
-	r.BatchEnded(r.batch, engine.Summary{})
-	problems := r.report(Question{}).Jobs[0].Problems
-	first, last := problems[0], problems[len(problems)-1]
-	if first.Count != 1000 || len(first.Examples) != maxExamples+1 || first.Examples[maxExamples].BuildLog != "a late log" {
-		t.Errorf("the first cause is %+v", first)
-	}
-	if len(problems) != maxCauses+1 || !last.Mixed || last.Count != 1000-(maxCauses-1) {
-		t.Errorf("there are %d causes, and the last is %+v", len(problems), last)
 	}
 }
 
@@ -161,44 +152,35 @@ func TestAServiceKeepsNothingOfWhatHasEnded(t *testing.T) {
 	const submissions = 2 * maxDevices
 	r := newRig(t, 4)
 	r.endAll(4)
-	r.BatchEnded(r.batch, engine.Summary{})
 	for i := range submissions {
-		batch := &engine.Batch{Name: fmt.Sprint("scan", i), Plan: r.batch.Plan}
+		job := &engine.Job{Name: "job", Submission: fmt.Sprint("scan", i)}
+		r.event.Job = job
 		r.event.Device = fmt.Sprint("agent", i)
-		r.DeviceAdded(wire.Device{ID: r.event.Device})
-		r.SubmissionWaits(batch.Name, "is in the queue")
-		r.BatchStarted(batch)
+		r.Observe(&engine.DeviceAdded{Device: wire.Device{ID: r.event.Device}})
+		r.Observe(&engine.StageStarted{Job: job, Sweep: r.event.Sweep, Tasks: 4})
 		r.endAll(4)
-		r.BatchEnded(batch, engine.Summary{})
-		r.SubmissionEnded(batch.Name, true, "")
+		r.Observe(&engine.SubmissionEnded{Name: job.Submission, Jobs: []engine.JobStatus{allDone(job, 4)}})
 	}
 	r.saveRecords()
 	r.mu.Lock()
-	held := len(r.submissions) + len(r.tallies)
+	held := len(r.work) + len(r.ended) + len(r.unsaved)
 	r.mu.Unlock()
 	report := r.report(Question{})
-	if held > 0 || len(report.Devices) != maxDevices || len(report.Jobs) != 1+listedSubmissions || report.Submissions != (Submissions{Done: submissions}) {
-		t.Errorf("it holds %d records, and lists %d devices, %d jobs and %+v", held, len(report.Devices), len(report.Jobs), report.Submissions)
+	if held != 1 || len(report.Devices) != maxDevices || len(report.Jobs) != 1+engine.ListedSubmissions {
+		t.Errorf("it holds %d records, and lists %d devices and %d jobs", held, len(report.Devices), len(report.Jobs))
 	}
 	if oldest := r.report(Question{Job: "scan0"}).Jobs; len(oldest) != 1 || oldest[0].State != "done" {
 		t.Errorf("the oldest submission has the jobs %+v", oldest)
 	}
 }
 
-func TestAnotherPassIsNoNews(t *testing.T) {
+func TestRepeatedEndIsNoEnding(t *testing.T) {
 	r := newRig(t, 4)
-	pass := func(state scheduler.State, repeat bool) {
-		r.event.Outcome, r.event.Repeat = scheduler.Outcome{State: state, Device: "gpu"}, false
-		r.endAll(3)
-		r.event.Outcome, r.event.Repeat = scheduler.Outcome{State: scheduler.Failed, Err: errors.New("torn")}, repeat
-		r.end(3)
-		r.BatchEnded(r.batch, engine.Summary{})
-	}
-	pass(scheduler.Done, false)
-	r.BatchStarted(r.batch)
-	pass(scheduler.Cached, true)
-	if report, want := r.Progress(), (Counts{scheduler.Done: 3, scheduler.Failed: 1}); report.Tasks != want || report.Endings != want {
-		t.Errorf("the tasks are %v and their endings %v, want %v", report.Tasks, report.Endings, want)
+	r.endAll(4)
+	r.event = engine.TaskEnded{Job: r.event.Job, Outcome: scheduler.Outcome{State: scheduler.Cached}, Repeat: true}
+	r.Observe(&r.event)
+	if got, want := r.Progress().Endings, (engine.Counts{scheduler.Done: 4}); got != want {
+		t.Errorf("the endings are %v, want %v", got, want)
 	}
 }
 
@@ -241,7 +223,8 @@ func TestALongWaitOnTheWorkerIsOverhead(t *testing.T) {
 	task := Task{Published: 100}
 	task.Phases[wire.Read], task.Phases[wire.Kernel] = wire.Span{Start: 1, End: 10, Busy: 9}, wire.Span{Start: 90, End: 100, Busy: 10}
 	var s sampler
-	if s.add(&task, 0); s.timeline().load().Bound != "overhead" {
+	s.add(&task, 0)
+	if s.timeline().load().Bound != "overhead" {
 		t.Errorf("got %+v", s.timeline().load())
 	}
 }

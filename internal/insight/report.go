@@ -4,74 +4,67 @@ package insight
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"time"
 
 	"clbatch/devicepool/wire"
+	"clbatch/internal/engine"
 	"clbatch/scheduler"
 )
 
 // Report is the state of a run at one moment. Its size does not grow with the number of tasks.
 type Report struct {
-	Running     bool        `json:"running"`
-	Started     time.Time   `json:"started"`
-	Updated     time.Time   `json:"updated"`
-	Tasks       Counts      `json:"tasks"` // since Started, whether or not their jobs are listed
-	Endings     Counts      `json:"-"`     // like Tasks, but they only ever rise
-	Submissions Submissions `json:"submissions,omitzero"`
-	Jobs        []Job       `json:"jobs"` // the config's own, then some running and some recent submissions'
-	Devices     []Device    `json:"devices"`
-	Load        Load        `json:"load,omitzero"`
-	Timeline    Timeline    `json:"timeline,omitzero"`
+	Running     bool               `json:"running"`
+	Started     time.Time          `json:"started"`
+	Updated     time.Time          `json:"updated"`
+	Tasks       engine.Counts      `json:"tasks"` // since Started, whether or not their jobs are listed
+	Endings     engine.Counts      `json:"-"`     // like Tasks, but they only ever rise
+	Submissions engine.Submissions `json:"submissions,omitzero"`
+	Jobs        []Job              `json:"jobs"` // the config's own, then some running and some recent submissions'
+	Devices     []Device           `json:"devices"`
+	Load        Load               `json:"load,omitzero"`
+	Timeline    Timeline           `json:"timeline,omitzero"`
 }
 
-// Submissions counts the watch folder's submissions since the run started.
-type Submissions struct {
-	Running int `json:"running"`
-	Done    int `json:"done"`
-	Failed  int `json:"failed"`
-}
-
-// Job is one job of the config or of a submission. With no Name it stands for a submission whose
-// jobs have not started.
+// Job is one job of the config or of a submission, with what has been measured of it.
 type Job struct {
-	Name       string    `json:"name,omitempty"`
-	Submission string    `json:"submission,omitempty"`
-	State      string    `json:"state"`           // waiting, running, done, failed, blocked, cancelled or interrupted
-	Error      string    `json:"error,omitempty"` // of the job as a whole
-	Folder     string    `json:"results,omitempty"`
-	Total      int       `json:"total"`
-	Tasks      Counts    `json:"tasks"`
-	Submitted  time.Time `json:"submitted,omitzero"`
-	Seconds    float64   `json:"seconds"`                // since its first task began
-	Rate       float64   `json:"rate,omitempty"`         // tasks done a second; of late, while it runs
-	Left       float64   `json:"seconds_left,omitempty"` // 0 if unknown
-	Waits      []string  `json:"waits,omitempty"`        // what its unfinished tasks are doing or waiting for
-	RestsFor   string    `json:"rests_for,omitempty"`    // the cancelled job that keeps this one from further passes
-	Reasons    []Reason  `json:"reasons,omitempty"`
-	Problems   []Problem `json:"problems,omitempty"`
-	Each       []string  `json:"each,omitempty"` // the names by which Kernels are told apart
-	Kernels    []Kernel  `json:"kernels,omitempty"`
+	engine.JobStatus
+	State   string   `json:"state"`                  // waiting, running, done, failed, blocked, cancelled or interrupted
+	Seconds float64  `json:"seconds"`                // since its first task began
+	Rate    float64  `json:"rate,omitempty"`         // tasks done a second; of late, while it runs
+	Left    float64  `json:"seconds_left,omitempty"` // 0 if unknown
+	Reasons []Reason `json:"reasons,omitempty"`
+	Each    []string `json:"each,omitempty"` // the names by which Kernels are told apart
+	Kernels []Kernel `json:"kernels,omitempty"`
 }
 
-// FullName is the name by which commands know the job.
-func (j *Job) FullName() string {
-	if j.Submission == "" || j.Name == "" {
-		return j.Submission + j.Name
-	}
-	return j.Submission + "/" + j.Name
+func (r *Report) lists(submission string) bool {
+	return slices.ContainsFunc(r.Jobs, func(j Job) bool { return j.Submission == submission })
 }
 
 // Unfinished reports whether the job may still get further.
 func (j *Job) Unfinished() bool { return j.State == "waiting" || j.State == "running" }
+
+// stop forgets where a job's unfinished tasks were.
+func (j *Job) stop() {
+	j.Tasks = allWaiting(j.Tasks)
+	if j.RestsFor == "" {
+		j.Waits = nil
+	}
+}
+
+func allWaiting(c engine.Counts) engine.Counts {
+	c[scheduler.Waiting] += c[scheduler.Ready] + c[scheduler.Running]
+	c[scheduler.Ready], c[scheduler.Running] = 0, 0
+	return c
+}
 
 // judge sets the job's State. active says whether a run is still working on it.
 func (j *Job) judge(active bool) {
 	switch t := &j.Tasks; {
 	case j.Error != "":
 		j.State = "failed"
-	case j.Name == "":
+	case j.Folder == "":
 		j.State = "waiting"
 	case t.Ended() < j.Total && !active:
 		j.State = "interrupted"
@@ -132,34 +125,4 @@ type Device struct {
 	Seconds [wire.PhaseCount]float64 `json:"phase_seconds"`
 
 	active time.Time // when it was added, or last did a task
-}
-
-// Counts holds numbers of tasks by scheduler.State. In JSON the states have their names.
-type Counts scheduler.Counts
-
-// Ended is the number of tasks in a final state.
-func (c Counts) Ended() (n int) {
-	for _, count := range c[scheduler.Done:] {
-		n += count
-	}
-	return n
-}
-
-// MarshalJSON implements json.Marshaler.
-func (c Counts) MarshalJSON() ([]byte, error) {
-	named := make(map[string]int, len(c))
-	for state, count := range c {
-		named[scheduler.State(state).String()] = count
-	}
-	return json.Marshal(named)
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (c *Counts) UnmarshalJSON(text []byte) error {
-	var named map[string]int
-	err := json.Unmarshal(text, &named)
-	for state := range c {
-		c[state] = named[scheduler.State(state).String()]
-	}
-	return err
 }

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/gob"
 	"encoding/json"
+	"maps"
 	"time"
+
+	"clbatch/internal/engine"
 )
 
 // The kinds of notes. There is one of each, but for submissions.
@@ -17,7 +20,7 @@ const (
 const (
 	saveEvery         = 2 * time.Second
 	saveTimelineEvery = 30 * time.Second
-	saveAtMostEvery   = 100 * time.Millisecond // however fast batches end
+	saveAtMostEvery   = 100 * time.Millisecond // however fast passes end
 )
 
 func (r *Recorder) saveSoon() {
@@ -51,44 +54,49 @@ func (r *Recorder) keepSaving() {
 // saveRecords holds the lock only to copy, so that the engine never waits for encoding.
 func (r *Recorder) saveRecords() {
 	r.mu.Lock()
-	if !r.changed {
+	e, unsaved, ended := r.engine, r.unsaved, maps.Clone(r.ended)
+	if e == nil || !r.changed {
 		r.mu.Unlock()
 		return
 	}
 	r.changed = false
-	run, _ := r.snapshot(nil, true)
-	unsaved, ended := map[string][]Job{}, map[string]*submission{}
-	for name, s := range r.submissions {
-		reached := 0
-		for _, t := range s.jobs {
-			reached += t.Tasks.Ended()
-		}
-		if s.ended {
-			ended[name] = s
-		} else if reached == s.saved {
-			continue
-		}
-		s.saved = reached
-		for _, t := range s.jobs {
-			unsaved[name] = append(unsaved[name], t.snapshot(run.Updated, true))
-		}
-	}
+	r.unsaved = map[string]bool{}
 	r.mu.Unlock()
 
+	run := r.progress(engine.NoSubmission, true)
+	run.Running = false
+	run.Tasks = allWaiting(run.Tasks)
+	for i, d := range run.Devices {
+		run.Devices[i] = Device{ID: d.ID, Name: d.Name, Platform: d.Platform, Done: d.Done, Seconds: d.Seconds}
+	}
 	r.put(runNote, "", run)
-	for name, jobs := range unsaved {
+	for name, jobs := range ended {
 		r.put(submissionNote, name, jobs)
 	}
-
-	// Only now that the journal has them may they go, or a question could find them in neither place.
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for name, s := range ended {
-		if r.submissions[name] == s {
-			delete(r.submissions, name)
+	for name := range unsaved {
+		list := e.Jobs(name)
+		r.mu.Lock()
+		jobs := r.describe(list, true)
+		r.mu.Unlock()
+		if len(jobs) > 0 {
+			r.put(submissionNote, name, jobs)
 		}
 	}
-	r.renewMaps()
+	r.forget(ended)
+}
+
+// forget comes only once the journal has the submissions, or a question could find them in neither place.
+func (r *Recorder) forget(saved map[string][]Job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name, jobs := range saved {
+		if &r.ended[name][0] == &jobs[0] { // else it was retried, and has ended again
+			delete(r.ended, name)
+		}
+	}
+	// An emptied map would keep the memory of a burst.
+	r.ended = maps.Collect(maps.All(r.ended))
+	r.work = maps.Collect(maps.All(r.work))
 }
 
 func (r *Recorder) put(kind, name string, value any) {

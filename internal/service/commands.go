@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"clbatch/internal/control"
+	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/internal/wait"
-	"clbatch/jobs"
 )
 
 // The commands on the control socket. Submit takes a JobFile and gives the submission's name; Wait
-// takes that and gives a Receipt; the others take a name and give an Answer.
+// takes that and gives a Receipt; the others take a name and give an engine.Answer.
 const (
 	Submit = "submit"
 	Wait   = "wait"
@@ -31,52 +31,23 @@ type JobFile struct {
 	Text []byte
 }
 
-// Answer says what a command did to a job, a submission or a device.
-type Answer struct {
-	Name    string `json:"name"`
-	Changed bool   `json:"changed"`
-	Message string `json:"message"`
+func handle(server *control.Server, command string, do func(name string) (engine.Answer, error)) {
+	control.Handle(server, command, func(_ context.Context, name string) (engine.Answer, error) { return do(name) })
 }
 
-// NothingToCancel answers a cancel that comes too late.
-func NothingToCancel(name, why string) Answer {
-	return Answer{name, false, fmt.Sprintf("there is nothing to cancel in %s: %s", name, why)}
-}
-
-// NothingToRetry answers the retry of what has succeeded.
-func NothingToRetry(name string) Answer {
-	return Answer{name, false, fmt.Sprintf("there is nothing to retry in %s: no task failed", name)}
-}
-
-// Unknown is the error for a name that nothing has.
-func Unknown(name string, known []string) error {
-	return fmt.Errorf("there is no job or submission %q%s", name, jobs.Nearest(name, known))
-}
-
-// Answer makes a plain run answer cancel, retry, pause and resume.
-func (o *OwnJobs) Answer(server *control.Server) {
-	control.Handle(server, Cancel, o.cancel)
-	control.Handle(server, Retry, o.retry)
+// AnswerWithoutInbox makes a run that watches no folder answer the commands.
+func AnswerWithoutInbox(server *control.Server, e *engine.Engine) {
+	handle(server, Cancel, e.Cancel)
+	handle(server, Retry, e.Retry)
 	control.Handle(server, Submit, func(context.Context, JobFile) (string, error) {
 		return "", errors.New("the run that holds the state folder watches no folder; submit again when it has ended")
 	})
-	o.answerForDevices(server)
+	answerForDevices(server, e)
 }
 
-func (o *OwnJobs) answerForDevices(server *control.Server) {
-	for command, effect := range map[string]string{Pause: "is paused; it finishes what it has started", Resume: "takes work again"} {
-		control.Handle(server, command, func(_ context.Context, id string) (Answer, error) {
-			if err := o.engine.SetPaused(id, command == Pause); err != nil {
-				var ids []string
-				for _, d := range o.engine.Live().Devices {
-					ids = append(ids, d.ID)
-				}
-				return Answer{}, fmt.Errorf("%w; those in use are %q", err, ids)
-			}
-			o.log.Info().Str("event", "device_"+command+"d").Str("device", id).Msg(id + " " + effect)
-			return Answer{id, true, id + " " + effect}, nil
-		})
-	}
+func answerForDevices(server *control.Server, e *engine.Engine) {
+	handle(server, Pause, func(id string) (engine.Answer, error) { return e.SetPaused(id, true) })
+	handle(server, Resume, func(id string) (engine.Answer, error) { return e.SetPaused(id, false) })
 }
 
 // Answer makes the service answer all the commands.
@@ -85,7 +56,7 @@ func (s *Service) Answer(server *control.Server) {
 	control.Handle(server, Wait, s.wait)
 	control.Handle(server, Cancel, s.cancel)
 	control.Handle(server, Retry, s.retry)
-	s.own.answerForDevices(server)
+	answerForDevices(server, s.Engine)
 }
 
 func (s *Service) submit(_ context.Context, file JobFile) (string, error) {
@@ -93,7 +64,7 @@ func (s *Service) submit(_ context.Context, file JobFile) (string, error) {
 	defer s.claiming.RUnlock()
 	name, err := s.inbox.Accept(file.Name, file.Text, s.reserved)
 	if name != "" {
-		s.enqueue(name)
+		s.enqueue(engine.Dropped, name)
 	}
 	return name, err
 }
@@ -124,97 +95,68 @@ func (s *Service) wait(ctx context.Context, name string) (receipt Receipt, err e
 	return receipt, json.Unmarshal(text, &receipt)
 }
 
-// cancel takes a job of the config, a submission, or one job of a submission as submission/job.
-func (s *Service) cancel(ctx context.Context, target string) (Answer, error) {
-	if s.own.has(target) {
-		return s.own.cancel(ctx, target)
-	}
-	name, job, _ := strings.Cut(target, "/")
+// isUnknown reports whether the engine has no job or open submission of that name.
+func isUnknown(err error, name string) bool {
+	unknown, ok := errors.AsType[*engine.UnknownError](err)
+	return ok && unknown.Name == name
+}
+
+// cancel adds to the engine's what the watch folder knows, and waits for a submission's receipt.
+func (s *Service) cancel(ctx context.Context, target string) (engine.Answer, error) {
+	name, _, _ := strings.Cut(target, "/")
 	s.claiming.Lock() // so that one on its way from the folder to the queue is found
 	sub := s.find(name)
 	s.claiming.Unlock()
-	if sub == nil {
-		if _, ended := s.inbox.Find(name); ended {
-			return NothingToCancel(target, "it has ended"), nil
+	answer, err := s.Engine.Cancel(target)
+	if isUnknown(err, name) {
+		if _, taken := s.inbox.Find(name); taken {
+			return engine.NothingToCancel(target, "it has ended"), nil
 		}
-		return Answer{}, s.unknown(name)
+		return answer, s.notTaken(name, err)
 	}
-	if job != "" {
-		return s.cancelJob(sub, job)
-	}
-	sub.mu.Lock()
-	sub.cancel()
-	late := sub.finished
-	sub.mu.Unlock()
-	if late {
-		return NothingToCancel(target, "it has ended"), nil
+	if err != nil || sub == nil || answer.Name != name {
+		return answer, err
 	}
 	go s.run(sub, func() {}) // if it is still in the queue, it need not wait for its turn
-	return Answer{name, true, "cancelled " + name}, s.awaitEnd(ctx, sub)
+	return answer, s.awaitEnd(ctx, sub)
 }
 
-func (s *Service) cancelJob(sub *submission, job string) (Answer, error) {
-	sub.mu.Lock()
-	defer sub.mu.Unlock()
-	batch, target := sub.batch, sub.name+"/"+job
-	if batch == nil {
-		return Answer{}, fmt.Errorf("%s is not running yet, so it can be cancelled only as a whole", sub.name)
-	}
-	var known []string
-	for _, sweep := range batch.Plan.Sweeps {
-		switch known = append(known, sub.name+"/"+sweep.Job.Name); {
-		case sweep.Job.Name != job:
-		case batch.Cancel(job):
-			s.noteCancelled(sub, append(sub.cancelledJobs, job))
-			return Answer{target, true, "cancelled " + target}, s.Engine.Store.Flush()
-		default:
-			return NothingToCancel(target, "it has ended"), nil
-		}
-	}
-	return Answer{}, Unknown(target, known)
-}
-
-func (s *Service) unknown(name string) error {
+func (s *Service) notTaken(name string, unknown error) error {
 	path := s.inbox.JobFile(inbox.Dropped, name)
 	if _, err := os.Lstat(path); err == nil {
 		return fmt.Errorf("%s has not been taken yet; to withdraw it, remove it", path)
 	}
-	return s.own.unknown(name)
+	return unknown
 }
 
-// retry of submission/job retries the submission, which runs only what has not succeeded.
-func (s *Service) retry(ctx context.Context, target string) (Answer, error) {
-	if s.own.has(target) {
-		return s.own.retry(ctx, target)
-	}
+// retry takes a submission that has ended out of the folder of failures. The rest is the engine's.
+func (s *Service) retry(ctx context.Context, target string) (engine.Answer, error) {
 	name, _, _ := strings.Cut(target, "/")
-	if sub := s.find(name); sub != nil {
-		sub.mu.Lock()
-		sub.again = true
-		inTime := !sub.finished && sub.cancelled.Err() == nil
-		sub.mu.Unlock()
-		if inTime {
-			return Answer{name, true, fmt.Sprintf("what fails in %s will be retried when its other tasks have ended", name)}, nil
-		}
+	sub := s.find(name)
+	answer, err := s.Engine.Retry(target)
+	if !isUnknown(err, name) {
+		return answer, err
+	}
+	if sub != nil {
 		if err := s.awaitEnd(ctx, sub); err != nil {
-			return Answer{}, err
+			return answer, err
 		}
 	}
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
-	place, known := s.inbox.Find(name)
+	place, taken := s.inbox.Find(name)
 	switch {
-	case !known:
-		return Answer{}, s.unknown(name)
+	case !taken:
+		return answer, s.notTaken(name, err)
 	case place == inbox.Done:
-		return NothingToRetry(name), nil
+		return engine.NothingToRetry(name), nil
 	case s.find(name) != nil:
-		return Answer{name, false, name + " is being retried already"}, nil
+		return engine.Answer{Name: name, Message: name + " is being retried already"}, nil
 	case place == inbox.Failed:
 		if err := s.inbox.Requeue(name); err != nil {
-			return Answer{}, err
+			return answer, err
 		}
 	}
-	s.enqueue(name)
-	return Answer{name, true, "retrying " + name}, nil
+	s.enqueue(engine.Retried, name)
+	return engine.Answer{Name: name, Changed: true, Message: "retrying " + name}, nil
 }

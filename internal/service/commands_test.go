@@ -111,7 +111,7 @@ func TestRetryOfARunningSubmission(t *testing.T) {
 	mend()
 	s.Command("retry", "scan").Exits(0).Says("will be retried")
 	s.Command("devices", "resume", device).Exits(0)
-	s.ends("done/scan", kit.Counts{Done: 1, Cached: 1})
+	s.ends("done/scan", kit.Counts{Done: 2})
 }
 
 func TestBatchTakesCancelAndRetry(t *testing.T) {

@@ -1,14 +1,16 @@
-// Package service keeps clbatch at work unattended: it runs the files dropped in the watch folder
-// and the config's standing jobs, and answers the commands that steer them.
+// Package service keeps clbatch at work unattended: it hands the engine the files dropped in the watch
+// folder and those that standing jobs follow, writes receipts, and keeps systemd informed.
 package service
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +22,6 @@ import (
 	"clbatch/internal/inbox"
 	"clbatch/internal/wait"
 	"clbatch/jobs/plan"
-	"clbatch/scheduler"
 )
 
 const (
@@ -36,26 +37,17 @@ const (
 	closeTime = 5 * time.Second
 )
 
-// Witness is told of those turns in the life of a job or a submission that the engine does not see.
-type Witness interface {
-	JobRests(name, cancelled string)
-	SubmissionWaits(name, why string)
-	SubmissionEnded(name string, whole bool, refusal string)
-}
-
 // Options configure a Service.
 type Options struct {
-	Engine  *engine.Engine
-	Witness Witness
-	Log     zerolog.Logger
-	Once    bool // end when the watch folder is empty
-	Force   bool // the config's own jobs ignore earlier results
+	Engine *engine.Engine
+	Log    zerolog.Logger
+	Once   bool // end when the watch folder is empty
+	Force  bool // the config's own jobs ignore earlier results
 }
 
 // Service runs a watch folder.
 type Service struct {
 	Options
-	own     *OwnJobs
 	config  atomic.Pointer[configs.Config]
 	inbox   *inbox.Inbox
 	watcher *inbox.Watcher
@@ -70,11 +62,11 @@ type Service struct {
 
 	claiming sync.RWMutex // shared while a submission enters or leaves Running
 
-	mu           sync.Mutex
-	active       map[string]*submission
-	queue        []*submission
-	summary      engine.Summary
-	done, failed int
+	mu       sync.Mutex
+	active   map[string]*submission
+	queue    []*submission
+	standing []*engine.Group  // the config's jobs
+	untaken  []engine.Failure // drops that a run with Once had to leave
 }
 
 // Open takes charge of the watch folder and finds the submissions that an earlier process left.
@@ -95,20 +87,21 @@ func Open(config *configs.Config, o Options) (*Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch.dir: %w", err)
 	}
-	if s.watcher, err = inbox.NewWatcher(); err != nil {
+	s.watcher, err = inbox.NewWatcher()
+	if err != nil {
 		s.Log.Warn().Str("event", "no_events").Msgf("%v; drops are found by the timer alone", err)
 	}
 	s.running, s.close = context.WithCancel(context.Background())
 	s.taking, s.stop = context.WithCancel(s.running)
-	s.own, s.scanner = newOwnJobs(s.running, o.Engine, o.Log), s.watcher.Settler()
-	s.idle = time.AfterFunc(idleAfter, s.rest)
-	s.resume(left)
+	s.scanner = s.watcher.Settler()
+	s.idle = time.AfterFunc(idleAfter, s.freeMemory)
+	s.enqueue(engine.Resumed, left...)
 	return s, nil
 }
 
 // Configure applies a config's watch settings and its own jobs, which load parses. If they have a
 // mistake, nothing changes.
-func (s *Service) Configure(config *configs.Config, load Load) error {
+func (s *Service) Configure(config *configs.Config, load engine.Load) error {
 	list, err := load()
 	if err != nil {
 		return err
@@ -132,8 +125,14 @@ func (s *Service) Configure(config *configs.Config, load Load) error {
 		return err
 	}
 	s.config.Store(config)
-	s.own.cancelOutdated(planned)
-	s.own.stand(s.taking, list, load, standing{config, s.watcher, s.Witness, s.Once, s.Force})
+	parts, force := plan.Groups(list), s.Force
+	groups := s.Engine.SetJobs(planned, parts)
+	for i, g := range groups {
+		go s.runStanding(g, config, engine.NewReloader(parts[i], load), force)
+	}
+	s.mu.Lock()
+	s.standing = append(slices.DeleteFunc(s.standing, func(g *engine.Group) bool { return wait.Closed(g.Done()) }), groups...)
+	s.mu.Unlock()
 	s.Force = false
 	s.scanner.Wake()
 	return nil
@@ -145,11 +144,27 @@ func (s *Service) Start() <-chan struct{} {
 	s.workers.Go(s.admit)
 	s.workers.Go(func() {
 		if s.scan() {
-			s.own.wait()
+			s.awaitStanding()
 			close(emptied)
 		}
 	})
 	return emptied
+}
+
+// awaitStanding returns when the config's jobs have had their last pass, those of any reload too.
+func (s *Service) awaitStanding() {
+	for {
+		s.mu.Lock()
+		groups := s.standing
+		s.standing = nil
+		s.mu.Unlock()
+		if len(groups) == 0 {
+			return
+		}
+		for _, g := range groups {
+			<-g.Done()
+		}
+	}
 }
 
 // scan claims what is dropped. It reports true if Once is set and all of that has ended.
@@ -163,7 +178,8 @@ func (s *Service) scan() bool {
 		var err error
 		s.scanner.Survey(watch.Settle, func() {
 			// Scan comes first, as it also sets the watch that tells when a missing folder is back.
-			if drops, unsettled, err = s.inbox.Scan(s.scanner); err == nil {
+			drops, unsettled, err = s.inbox.Scan(s.scanner)
+			if err == nil {
 				err = s.inbox.Relock()
 			}
 		})
@@ -173,7 +189,7 @@ func (s *Service) scan() bool {
 
 		s.claiming.RLock()
 		names, found := s.inbox.Claim(drops, s.reserved)
-		s.enqueue(names...)
+		s.enqueue(engine.Dropped, names...)
 		s.claiming.RUnlock()
 		if err != nil {
 			found[watch.Dir] = err
@@ -185,7 +201,7 @@ func (s *Service) scan() bool {
 		}
 		problems = found
 
-		if s.Once && s.Counts().Active == 0 && len(names) == 0 && (len(unsettled) == 0 || time.Since(began) > watch.Settle+watch.InputWait) {
+		if s.Once && s.isIdle() && len(names) == 0 && (len(unsettled) == 0 || time.Since(began) > watch.Settle+watch.InputWait) {
 			s.leave(unsettled, problems)
 			return true
 		}
@@ -203,14 +219,14 @@ func (s *Service) leave(unsettled []string, problems map[string]error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for file, problem := range problems {
-		s.summary.Failures = append(s.summary.Failures, engine.Failure{Job: file, Error: problem.Error()})
+		s.untaken = append(s.untaken, engine.Failure{Job: file, Error: problem.Error()})
 	}
 }
 
 // reserved reports whether something other than a submission has the name.
 func (s *Service) reserved(name string) bool {
 	_, err := os.Lstat(filepath.Join(s.config.Load().Results, name))
-	return err == nil || s.own.has(name) || s.find(name) != nil
+	return err == nil || s.Engine.Has(name) || s.find(name) != nil
 }
 
 func (s *Service) find(name string) *submission {
@@ -219,14 +235,13 @@ func (s *Service) find(name string) *submission {
 	return s.active[name]
 }
 
-func (s *Service) enqueue(names ...string) {
+func (s *Service) enqueue(origin engine.Origin, names ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range names {
-		sub := &submission{name: name, ended: make(chan struct{})}
-		sub.cancelled, sub.cancel = context.WithCancel(context.Background())
-		s.active[name], s.queue = sub, append(s.queue, sub)
-		s.Witness.SubmissionWaits(name, "is in the queue, or being planned")
+		sub := &submission{name: name, group: s.Engine.Submit(name, origin), ended: make(chan struct{})}
+		s.active[name] = sub
+		s.queue = append(s.queue, sub)
 	}
 	select {
 	case s.queued <- struct{}{}:
@@ -262,8 +277,8 @@ func (s *Service) admit() {
 	}
 }
 
-// rest gives back the memory of a burst.
-func (s *Service) rest() {
+// freeMemory gives back the memory of a burst.
+func (s *Service) freeMemory() {
 	s.mu.Lock()
 	idle := len(s.active) == 0
 	if idle {
@@ -276,22 +291,18 @@ func (s *Service) rest() {
 	}
 }
 
-// Counts are the submissions since the start.
-type Counts struct{ Active, Done, Failed int }
-
-// Counts counts the submissions.
-func (s *Service) Counts() Counts {
+func (s *Service) isIdle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Counts{len(s.active), s.done, s.failed}
+	return len(s.active) == 0
 }
 
-// Summary adds up the config's own jobs and the submissions that have ended.
+// Summary is the engine's, with the drops that could not be taken.
 func (s *Service) Summary() engine.Summary {
-	total := s.own.Summary()
+	total := s.Engine.Summary()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	add(&total, s.summary)
+	total.Failures = append(total.Failures, s.untaken...)
 	return total
 }
 
@@ -303,13 +314,12 @@ func (s *Service) Close() {
 	s.stop()
 	deadline, cancel := context.WithTimeout(context.Background(), closeTime)
 	defer cancel()
-	busy := map[*engine.Batch]bool{}
-	for _, j := range s.Engine.Live().Jobs {
-		busy[j.Batch] = busy[j.Batch] || j.Counts[scheduler.Waiting]+j.Counts[scheduler.Ready]+j.Counts[scheduler.Running] > 0
-	}
-	for batch, unfinished := range busy {
-		if !unfinished {
-			wait.For(deadline, batch.Done())
+	s.mu.Lock()
+	active := slices.Collect(maps.Values(s.active))
+	s.mu.Unlock()
+	for _, sub := range active {
+		if sub.started.Load() && sub.group.Finishing() {
+			wait.For(deadline, sub.ended)
 		}
 	}
 	s.close()

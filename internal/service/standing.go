@@ -2,163 +2,156 @@ package service
 
 import (
 	"context"
-	"path/filepath"
+	"errors"
 	"slices"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"clbatch/configs"
+	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
-	"clbatch/internal/wait"
 	"clbatch/jobs"
 	"clbatch/jobs/plan"
 )
 
-// standing is how a service runs its config's own jobs.
+// standing is the watch loop of one group of the config's jobs: it tells the engine which of their
+// files have come, changed or gone.
 type standing struct {
-	config      *configs.Config
-	watcher     *inbox.Watcher
-	witness     Witness
-	once, force bool
+	config  *configs.Config
+	jobs    *engine.Reloader
+	tracker *inbox.Tracker
+	once    bool
+	began   time.Time
+	plan    *plan.Plan // of the latest pass
 }
 
-// cancelOutdated stops the running jobs that a new plan has changed or left out.
-func (o *OwnJobs) cancelOutdated(planned *plan.Plan) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, f := range o.families {
-		if f.batch == nil {
-			continue
-		}
-		for _, old := range f.batch.Plan.Sweeps {
-			if name := old.Job.Name; !slices.ContainsFunc(planned.Sweeps, old.RunsLike) && f.batch.Cancel(name) {
-				o.log.Info().Str("event", "job_cancelled").Str("job", name).Msgf("stopped %s, which has been changed or removed", name)
-			}
-		}
-	}
+// runStanding gives a group its passes, until a reload replaces it or the service ends.
+func (s *Service) runStanding(g *engine.Group, config *configs.Config, list *engine.Reloader, force bool) {
+	loop := &standing{config: config, jobs: list, tracker: s.watcher.Tracker(config.Watch.Settle), once: s.Once, began: time.Now()}
+	defer loop.tracker.Close()
+	_ = g.Run(s.running, engine.Source{ // the engine shows the error
+		Plan: loop.planAll, Follow: loop.follow, Reload: list.Reload, Force: force, Stays: !s.Once,
+	})
 }
 
-// showResting tells the witness which of a family's jobs a cancel keeps from running.
-func (o *OwnJobs) showResting(f *family, witness Witness) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for name, cancelled := range o.resting(f) {
-		witness.JobRests(name, cancelled)
-	}
-}
-
-// stand starts the jobs, in the place of those before. A pass that is under way is left to end.
-func (o *OwnJobs) stand(ctx context.Context, list []*jobs.Job, load Load, how standing) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, f := range o.families {
-		f.retire()
-		f.over = true
-	}
-	o.load, o.families = load, slices.DeleteFunc(o.families, func(f *family) bool { return wait.Closed(f.done) })
-	for _, group := range families(list) {
-		settler := how.watcher.Settler()
-		ctx, retire := context.WithCancel(ctx)
-		f := &family{list: group, wake: settler.Wake, retire: retire, done: make(chan struct{})}
-		o.families = append(o.families, f)
-		var before []*family
-		for _, name := range Names(group) {
-			if o.jobs[name] == nil {
-				o.jobs[name] = &ownJob{}
-			} else {
-				before = append(before, o.jobs[name].family)
-			}
-			o.jobs[name].family, o.jobs[name].retry = f, true
-		}
-		go func() {
-			defer close(f.done)
-			defer settler.Close()
-			for _, old := range before {
-				<-old.done
-			}
-			o.keep(ctx, f, settler, how)
-		}()
-	}
-}
-
-// keep gives a family its first pass, and another whenever it is retried or its files have changed.
-func (o *OwnJobs) keep(ctx context.Context, f *family, settler *inbox.Settler, how standing) {
-	watch, began := how.config.Watch, time.Now()
-	var version uint64 // of the files in the latest pass
-	var held time.Time // since when a pass has waited for inputs
-	var problem string // the latest that was logged
-	for due, follows := true, false; ctx.Err() == nil; settler.Pause(ctx) {
-		o.showResting(f, how.witness)
-		list, retried := o.next(f, false)
-		if due = due || retried; len(list) == 0 || !due && !follows {
-			if settler.Close(); how.once {
-				return
-			}
-			continue
-		}
+// planAll plans the jobs with the files that have settled. Those that a task cannot do without are
+// waited for, up to watch.input_wait.
+func (s *standing) planAll(ctx context.Context) (engine.Work, error) {
+	watch, began := s.config.Watch, time.Now()
+	list := s.jobs.List()
+	var parts []string // of a gather, and being written at the first look
+	for first := true; ; first = false {
 		var found survey
-		settler.Survey(watch.Settle, func() { found = surveyOwn(how.config, list, settler) })
-		if found.err == nil {
-			follows = slices.ContainsFunc(found.plan.Sweeps, func(s *plan.Sweep) bool { return s.Follows })
-			o.mu.Lock()
-			f.follows = follows
-			o.mu.Unlock()
+		ready := func(path string) bool {
+			err := s.tracker.Check(path)
+			if first && errors.Is(err, inbox.ErrUnsettled) && gathers(list) {
+				parts = append(parts, path)
+			}
+			return err == nil
 		}
-		if len(found.unsettled) == 0 || held.IsZero() {
+		s.tracker.Survey(func() {
+			found.expand(list, plan.Options{Results: s.config.Results, Following: true, Ready: ready, Watch: s.tracker.Watch}, s.tracker.Check)
+		})
+		parts = slices.DeleteFunc(parts, func(path string) bool { return !errors.Is(s.tracker.Check(path), inbox.ErrUnsettled) })
+		// A pass without the files that are already there would empty the manifest.
+		young := s.tracker.Unsettled() && time.Since(began) < watch.Settle
+		awaited := len(found.unsettled)+len(parts) > 0 && time.Since(began) < watch.InputWait
+		if found.err != nil || !young && !awaited {
+			s.tracker.TakeAll()
+			s.plan = found.plan
+			return found.work(), found.err
+		}
+		if _, err := s.tracker.Pause(ctx); err != nil {
+			return engine.Work{}, err
+		}
+	}
+}
+
+func gathers(list []*jobs.Job) bool {
+	return slices.ContainsFunc(list, func(j *jobs.Job) bool {
+		return slices.ContainsFunc(j.Buffers, func(b jobs.Buffer) bool { return b.Gather })
+	})
+}
+
+// follow waits until files have changed and settled. One that is being written anew keeps its task meanwhile.
+func (s *standing) follow(ctx context.Context) (engine.Work, error) {
+	watch := s.config.Watch
+	var held time.Time // since when the changes have waited for other inputs
+	for {
+		finished := s.once && (!s.tracker.Unsettled() || time.Since(s.began) > watch.Settle+watch.InputWait)
+		if !s.plan.Follows() || finished && held.IsZero() {
+			return engine.Work{}, engine.ErrNothingToFollow
+		}
+		if err := s.awaitNews(ctx); err != nil {
+			return engine.Work{}, err
+		}
+		changes := map[string]plan.FileChange{}
+		for path, change := range s.tracker.Changes() {
+			changes[path] = plan.FileChange(change)
+		}
+		if len(changes) == 0 {
+			held = time.Time{}
+			continue
+		}
+		update, err := s.plan.Follow(changes)
+		if err != nil {
+			return engine.Work{}, err
+		}
+		var inputs []string
+		found := survey{plan: update.Sample}
+		found.checkInputs(func(path string) error {
+			inputs = append(inputs, path)
+			return s.tracker.Check(path)
+		})
+		if held.IsZero() {
 			held = time.Now()
 		}
-		switch {
-		case found.err != nil:
-		case settler.Unsettled() && time.Since(began) < watch.Settle:
-			continue // a pass without the files that are already there would empty the manifest
-		case len(found.unsettled) > 0 && time.Since(held) < watch.InputWait:
+		if found.err == nil && len(found.unsettled) > 0 && time.Since(held) < watch.InputWait {
 			continue
-		case (due || settler.Version() != version) && ctx.Err() == nil:
-			batch := found.batch("")
-			batch.Force = how.force
-			if found.err = o.pass(f, batch); found.err == nil {
-				version, due, held, problem, how.force = settler.Version(), false, time.Time{}, "", false
-			}
 		}
-		if found.err != nil {
-			if due = true; found.err.Error() != problem {
-				problem = found.err.Error()
-				o.complain(list, found.err)
-			}
+		for path := range changes {
+			s.tracker.Take(path)
 		}
-		if how.once && (found.err != nil || !settler.Unsettled() || time.Since(began) > watch.Settle+watch.InputWait) {
-			return
+		for _, path := range inputs {
+			s.tracker.TakeNew(path)
 		}
+		s.plan = update.Plan
+		return engine.Work{Plan: update.Plan, Changes: update.Changes, Unreadable: found.unsettled}, found.err
 	}
 }
 
-func surveyOwn(config *configs.Config, list []*jobs.Job, settler *inbox.Settler) (s survey) {
-	ready := func(path string) bool { return settler.Check(path) == nil }
-	if s.expand(list, plan.Options{Results: config.Results, Following: true, Ready: ready}, settler.Check); s.err != nil {
-		return s
+// awaitNews has the tracker look at what events name. Events can be lost, so now and then that is everything.
+func (s *standing) awaitNews(ctx context.Context) error {
+	news, err := s.tracker.Pause(ctx)
+	if err != nil {
+		return err
 	}
-	for _, sweep := range s.plan.Sweeps {
-		for _, pattern := range sweep.FollowGlobs() {
-			folder, _ := doublestar.SplitPattern(pattern)
-			settler.Watch(filepath.Dir(folder)) // in case it has yet to be made
-			settler.Watch(folder)
+	if news.Anything {
+		s.tracker.Survey(func() { err = s.checkEverything() })
+		return err
+	}
+	for _, path := range news.Paths {
+		if s.tracker.Has(path) || s.plan.Matches(path) {
+			_ = s.tracker.Check(path)
 		}
 	}
-	return s
+	if !news.NewFolder {
+		return nil
+	}
+	paths, err := s.plan.Relist()
+	for _, path := range paths {
+		if !s.tracker.Has(path) {
+			_ = s.tracker.Check(path)
+		}
+	}
+	return err
 }
 
-// wait returns when every family has had its last pass.
-func (o *OwnJobs) wait() {
-	for {
-		o.mu.Lock()
-		at := slices.IndexFunc(o.families, func(f *family) bool { return !wait.Closed(f.done) })
-		if at < 0 {
-			o.mu.Unlock()
-			return
-		}
-		done := o.families[at].done
-		o.mu.Unlock()
-		<-done
+func (s *standing) checkEverything() error {
+	paths, err := s.plan.Relist()
+	for _, path := range slices.Concat(paths, s.plan.Followed()) {
+		_ = s.tracker.Check(path)
 	}
+	found := survey{plan: s.plan}
+	found.checkInputs(s.tracker.Check)
+	return errors.Join(err, found.err)
 }

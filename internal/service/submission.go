@@ -7,15 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"clbatch/internal/engine"
 	"clbatch/internal/inbox"
 	"clbatch/internal/wait"
 )
-
-var errCancelled = errors.New("cancelled before it started")
 
 // Receipt is how a submission ended.
 type Receipt struct {
@@ -25,142 +23,68 @@ type Receipt struct {
 }
 
 // Refused reports whether the job file itself was at fault.
-func (r Receipt) Refused() bool { return r.Error != "" && r.Error != errCancelled.Error() }
+func (r Receipt) Refused() bool { return r.Error != "" && r.Error != engine.ErrCancelled.Error() }
 
 func (r Receipt) whole() bool { return r.Error == "" && r.Whole() }
 
 // submission is a job file in Running.
 type submission struct {
-	name      string
-	cancelled context.Context
-	cancel    context.CancelFunc
-	ended     chan struct{} // closed when its receipt is in place
-
-	mu       sync.Mutex
-	started  bool
-	batch    *engine.Batch // while it is with the engine
-	again    bool          // a retry was asked for meanwhile
-	finished bool          // too late to cancel or retry
-
-	cancelledJobs []string // in this attempt
-}
-
-// cancelledNote holds a submission's cancelledJobs, so that a restart does not run them after all.
-const cancelledNote = "cancelled"
-
-// noteCancelled sets sub.cancelledJobs. The caller holds sub.mu.
-func (s *Service) noteCancelled(sub *submission, names []string) {
-	var note []byte
-	if len(names) > 0 {
-		note, _ = json.Marshal(names) // a list of texts
-	}
-	if len(names)+len(sub.cancelledJobs) > 0 {
-		s.Engine.Store.PutNote(cancelledNote, sub.name, note)
-	}
-	sub.cancelledJobs = names
-}
-
-// resume queues the submissions that an earlier process left.
-func (s *Service) resume(names []string) {
-	s.enqueue(names...)
-	for _, name := range names {
-		note, _ := s.Engine.Store.Notes().Get(cancelledNote, name)
-		_ = json.Unmarshal(note, &s.find(name).cancelledJobs) // most have none
-	}
+	name    string
+	group   *engine.Group
+	started atomic.Bool
+	ended   chan struct{} // closed when its receipt is in place
 }
 
 // run takes a submission to its receipt, unless the service stops first or it has been run already.
 // It calls waiting before any long wait for files.
 func (s *Service) run(sub *submission, waiting func()) {
-	sub.mu.Lock()
-	started := sub.started
-	sub.started = true
-	sub.mu.Unlock()
-	if started {
+	if sub.started.Swap(true) {
 		return
 	}
 	s.Log.Debug().Str("event", "submission_started").Str("submission", sub.name).Msgf("took %s", sub.name)
-	for {
-		receipt, ended := s.attempt(sub, waiting)
-		if !ended {
-			return
-		}
-		sub.mu.Lock()
-		again := sub.again && !receipt.whole() && sub.cancelled.Err() == nil
-		sub.batch, sub.again, sub.finished = nil, false, !again
-		if again {
-			s.noteCancelled(sub, nil)
-		}
-		sub.mu.Unlock()
-		if !again {
-			s.Witness.SubmissionEnded(sub.name, receipt.whole(), receipt.Error)
-			s.finish(sub, receipt)
-			return
-		}
-		if err := s.inbox.DropSnapshot(sub.name); err != nil {
-			s.Log.Error().Str("event", "inbox_problem").Str("submission", sub.name).Msgf("%s is retried with its old sources: %v", sub.name, err)
-		}
+	err := sub.group.Run(s.running, engine.Source{
+		Plan:   func(ctx context.Context) (engine.Work, error) { return s.plan(ctx, sub, waiting) },
+		Reload: func() error { return s.inbox.DropSnapshot(sub.name) },
+	})
+	if errors.Is(err, engine.ErrStopped) {
+		return
 	}
-}
-
-func (s *Service) attempt(sub *submission, waiting func()) (receipt Receipt, ended bool) {
-	began := time.Now()
-	receipt = Receipt{Summary: emptySummary(), Results: filepath.Join(s.config.Load().Results, sub.name)}
-	batch, err := s.plan(sub, waiting)
-	if sub.cancelled.Err() != nil {
-		err = errCancelled
-	} else if s.taking.Err() != nil {
-		return receipt, false
-	}
-	if err == nil {
-		err = s.Engine.Submit(batch)
-	}
+	receipt := Receipt{Summary: sub.group.Summary(), Results: filepath.Join(s.config.Load().Results, sub.name)}
 	if err != nil {
-		receipt.Error, receipt.Seconds = err.Error(), time.Since(began).Seconds()
-		return receipt, s.running.Err() == nil
+		receipt.Error = err.Error()
 	}
-	sub.mu.Lock()
-	sub.batch = batch
-	for _, job := range sub.cancelledJobs {
-		batch.Cancel(job)
-	}
-	sub.mu.Unlock()
-	select {
-	case <-sub.cancelled.Done():
-		batch.Cancel("")
-	case <-batch.Done():
-	case <-s.running.Done():
-	}
-	ended = wait.For(s.running, batch.Done())
-	receipt.Summary = batch.Summary()
-	return receipt, ended
+	s.finish(sub, receipt)
 }
 
 // plan is awaitFiles, which it leaves behind on a cancel or a stop: that may be deep in a huge
 // sweep, or hang on a file server.
-func (s *Service) plan(sub *submission, waiting func()) (*engine.Batch, error) {
-	ctx, stop := context.WithCancel(s.taking)
+func (s *Service) plan(ctx context.Context, sub *submission, waiting func()) (engine.Work, error) {
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer context.AfterFunc(sub.cancelled, stop)()
-	var batch *engine.Batch
+	defer context.AfterFunc(s.taking, stop)()
+	var work engine.Work
 	var err error
 	planned := make(chan struct{})
 	go func() {
 		defer close(planned)
-		batch, err = s.awaitFiles(ctx, sub, waiting)
+		work, err = s.awaitFiles(ctx, sub, waiting)
 	}()
-	if !wait.For(ctx, planned) {
-		return nil, ctx.Err()
+	inTime := wait.For(ctx, planned)
+	switch {
+	case s.taking.Err() != nil:
+		return engine.Work{}, engine.ErrStopped
+	case !inTime:
+		return engine.Work{}, ctx.Err()
 	}
-	return batch, err
+	return work, err
 }
 
 // awaitFiles plans a submission again and again, until its files are there and have settled, or it
 // has waited long enough.
-func (s *Service) awaitFiles(ctx context.Context, sub *submission, waiting func()) (*engine.Batch, error) {
+func (s *Service) awaitFiles(ctx context.Context, sub *submission, waiting func()) (engine.Work, error) {
 	text, err := s.inbox.Text(sub.name)
 	if err != nil {
-		return nil, err
+		return engine.Work{}, err
 	}
 	settler := s.watcher.Settler()
 	defer settler.Close()
@@ -180,24 +104,24 @@ func (s *Service) awaitFiles(ctx context.Context, sub *submission, waiting func(
 		}
 		switch {
 		case found.awaited == nil:
-			return found.batch(sub.name), found.err
-		case waited >= patience && found.err != nil:
-			return nil, fmt.Errorf("%w (waited %v, as watch.input_wait says)", found.err, patience)
+			return found.work(), found.err
+		case waited >= patience && cmp.Or(found.err, found.transfer) != nil:
+			return engine.Work{}, fmt.Errorf("%w (waited %v, as watch.input_wait says)", cmp.Or(found.err, found.transfer), patience)
 		case waited >= patience:
-			return found.batch(sub.name), nil
+			return found.work(), nil
 		case began.IsZero():
 			began = time.Now()
 			waiting()
 			s.Log.Info().Str("event", "submission_waiting").Str("submission", sub.name).
 				Msgf("%s waits up to %v: %v", sub.name, patience, found.awaited)
 		}
-		s.Witness.SubmissionWaits(sub.name, fmt.Sprintf("waits up to %v for its files: %v", patience, found.awaited))
+		sub.group.Waits(fmt.Sprintf("waits up to %v for its files: %v", patience, found.awaited))
 		// Thousands may be waiting, and every event in the folder wakes them all.
 		pause, cancel := context.WithDeadline(ctx, began.Add(patience))
 		_ = wait.Sleep(pause, min(max(waited/4, 50*time.Millisecond), 5*time.Second)) && settler.Pause(pause)
 		cancel()
 	}
-	return nil, ctx.Err()
+	return engine.Work{}, ctx.Err()
 }
 
 // finish files the submission. It keeps trying, as a full disk may be emptied.
@@ -223,9 +147,7 @@ func (s *Service) finish(sub *submission, receipt Receipt) {
 	if end == inbox.Done || receipt.Error == "" && receipt.Done+receipt.Cached == 0 {
 		s.Engine.Store.DropFolders(receipt.Results) // the records of others spare a retry its finished tasks
 	}
-	sub.mu.Lock()
-	s.noteCancelled(sub, nil)
-	sub.mu.Unlock()
+	sub.group.Filed()
 	s.account(sub, receipt)
 	close(sub.ended)
 }
@@ -233,25 +155,16 @@ func (s *Service) finish(sub *submission, receipt Receipt) {
 func (s *Service) account(sub *submission, receipt Receipt) {
 	line, message := s.Log.Info().Str("event", "submission_done"), sub.name+" is done; its results are in "+receipt.Results
 	if receipt.Error != "" {
-		receipt.Failures = []engine.Failure{{Job: sub.name, Error: receipt.Error}}
 		line, message = s.Log.Error().Str("event", "submission_failed"), sub.name+" did not run: "+receipt.Error
 	} else if !receipt.Whole() {
 		line, message = s.Log.Error().Str("event", "submission_failed"), sub.name+" failed; its receipt is in "+filepath.Join(s.inbox.Dir, string(inbox.Failed))
-		for i := range receipt.Failures {
-			receipt.Failures[i].Job = sub.name + "/" + receipt.Failures[i].Job
-		}
 	}
 	line.Str("submission", sub.name).Msg(message)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	add(&s.summary, receipt.Summary)
-	if receipt.whole() {
-		s.done++
-	} else {
-		s.failed++
-	}
-	if delete(s.active, sub.name); len(s.active) == 0 {
+	delete(s.active, sub.name)
+	if len(s.active) == 0 {
 		s.idle.Reset(idleAfter)
 		if s.Once {
 			s.scanner.Wake()

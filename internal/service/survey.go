@@ -22,6 +22,7 @@ type survey struct {
 	err       error            // why there is no plan
 	awaited   error            // about the first file that is missing or unsettled
 	unsettled map[string]error // of the inputs
+	transfer  error            // about a file that is on its way to a glob
 }
 
 // note takes an error about a file, and returns it.
@@ -32,9 +33,7 @@ func (s *survey) note(err error) error {
 	return err
 }
 
-func (s *survey) batch(name string) *engine.Batch {
-	return &engine.Batch{Name: name, Plan: s.plan, Unreadable: s.unsettled}
-}
+func (s *survey) work() engine.Work { return engine.Work{Plan: s.plan, Unreadable: s.unsettled} }
 
 // surveyDrop plans a dropped job file, confined to the read roots. check says whether a file is ready.
 func surveyDrop(config *configs.Config, path, name string, text []byte, check func(path string) error) (s survey) {
@@ -71,15 +70,35 @@ func surveyDrop(config *configs.Config, path, name string, text []byte, check fu
 			s = survey{err: fmt.Errorf("%s: job %q: a submission ends, so it cannot have follow = true; put the job in the service's config", path, sweep.Job.Name)}
 		}
 	}
+	if s.err == nil {
+		s.checkTransfers(check)
+	}
 	return s
+}
+
+// checkTransfers notices a folder that is still being filled under temporary names, as by rsync.
+func (s *survey) checkTransfers(check func(path string) error) {
+	for _, path := range s.plan.Temporaries() {
+		err := check(path)
+		if errors.Is(err, fs.ErrNotExist) { // it has got its name since the glob looked
+			err = fmt.Errorf("%s %w", path, inbox.ErrUnsettled)
+		}
+		if errors.Is(err, inbox.ErrUnsettled) {
+			s.transfer = s.note(fmt.Errorf("a transfer is under way: %w", err))
+		}
+	}
 }
 
 // expand plans the jobs and checks their inputs, of which there may be millions: check ends that
 // with context.Canceled.
 func (s *survey) expand(list []*jobs.Job, o plan.Options, check func(path string) error) {
-	if s.plan, s.err = plan.New(list, o); s.note(s.err) != nil {
-		return
+	s.plan, s.err = plan.New(list, o)
+	if s.note(s.err) == nil {
+		s.checkInputs(check)
 	}
+}
+
+func (s *survey) checkInputs(check func(path string) error) {
 	s.unsettled = map[string]error{}
 	for _, sweep := range s.plan.Sweeps {
 		err := sweep.EachRead(func(path string) error {

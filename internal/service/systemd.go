@@ -10,6 +10,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/wait"
 	"clbatch/scheduler"
 )
@@ -72,18 +73,15 @@ func (m *Manager) Reload(reload func() error) {
 }
 
 func (m *Manager) status() string {
-	live, submissions := m.service.Engine.Live(), m.service.Counts()
-	var running, queued int
-	for _, j := range live.Jobs {
-		running += j.Counts[scheduler.Running]
-		queued += j.Counts[scheduler.Ready] + j.Counts[scheduler.Waiting]
-	}
+	live := m.service.Engine.Status(engine.NoSubmission)
+	running, queued := live.Tasks[scheduler.Running], live.Tasks[scheduler.Ready]+live.Tasks[scheduler.Waiting]
+	submissions := live.Submissions
 	devices := fmt.Sprintf("devices: %d", len(live.Devices))
 	if len(live.Devices) == 0 {
 		devices = "waiting for a device"
 	}
 	const longest = 1000 // systemd drops a message of over 4 KiB
 	status := fmt.Sprintf("STATUS=%s; tasks: %d running, %d queued; submissions: %d open, %d done, %d failed%s",
-		devices, running, queued, submissions.Active, submissions.Done, submissions.Failed, m.refusal.Load())
+		devices, running, queued, submissions.Running, submissions.Done, submissions.Failed, m.refusal.Load())
 	return strings.ToValidUTF8(status[:min(len(status), longest)], "")
 }

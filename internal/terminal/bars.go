@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
 )
@@ -22,7 +23,7 @@ var stateColours = map[scheduler.State]string{
 
 // frame is a line for each job and each device, or for as many as fit.
 func frame(r *insight.Report, width, height int) (lines []string) {
-	if r.Submissions != (insight.Submissions{}) {
+	if r.Submissions != (engine.Submissions{}) {
 		lines = append(lines, remark(plain, submissions(r.Submissions), width))
 	}
 	devices := slices.DeleteFunc(slices.Clone(r.Devices), func(d insight.Device) bool { return d.State == "gone" })

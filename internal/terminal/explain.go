@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
 )
@@ -43,7 +44,7 @@ func Explain(jobs []insight.Job) string {
 	return p.String()
 }
 
-func (p *page) explainProblem(problem insight.Problem) {
+func (p *page) explainProblem(problem engine.Problem) {
 	if problem.Mixed {
 		p.line("\n  %s %s, for other causes:", count(problem.Count, "task"), problem.State)
 	} else {

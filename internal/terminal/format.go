@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	"clbatch/internal/logging"
 	"clbatch/scheduler"
@@ -55,7 +56,7 @@ func number(n int) string { return humanize.Comma(int64(n)) }
 func count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
 
 // counts lists the states that have tasks, the ended ones first.
-func counts(c insight.Counts) string {
+func counts(c engine.Counts) string {
 	var parts []string
 	for _, state := range [...]scheduler.State{
 		scheduler.Done, scheduler.Cached, scheduler.Failed, scheduler.Blocked, scheduler.Cancelled,
@@ -122,7 +123,7 @@ func deviceState(d *insight.Device) string {
 	return fmt.Sprintf("%s in hand, %s of %s", count(d.InHand, "task"), humanize.IBytes(uint64(d.Reserved)), humanize.IBytes(uint64(d.Memory)))
 }
 
-func submissions(s insight.Submissions) string {
+func submissions(s engine.Submissions) string {
 	return fmt.Sprintf("Submissions: %s running, %s done, %s failed", number(s.Running), number(s.Done), number(s.Failed))
 }
 

@@ -1,8 +1,9 @@
 package terminal
 
 import (
+	"maps"
+
 	"clbatch/internal/engine"
-	"clbatch/jobs/plan"
 	"clbatch/scheduler"
 )
 
@@ -15,35 +16,37 @@ type Quiet struct {
 }
 
 type topic struct {
-	job   *plan.Sweep
+	job   *engine.Job
 	state scheduler.State
 }
 
 // NewQuiet puts a Quiet before a log.
 func NewQuiet(log engine.Observer) *Quiet { return &Quiet{log, map[topic]string{}} }
 
-// TaskEnded implements engine.Observer.
-func (q *Quiet) TaskEnded(t *engine.TaskEvent) {
-	if t.State == scheduler.Done {
-		return
-	}
-	if t.Err != nil {
-		about, message := topic{t.Sweep, t.State}, t.Err.Error()
-		if last, said := q.said[about]; said && (t.State == scheduler.Blocked || last == message && t.BuildLog == "") {
+// Observe implements engine.Observer.
+func (q *Quiet) Observe(event engine.Event) {
+	switch e := event.(type) {
+	case *engine.TaskEnded:
+		if !q.isNews(e) {
 			return
 		}
-		q.said[about] = message
+	case *engine.PassEnded:
+		maps.DeleteFunc(q.said, func(t topic, _ string) bool { return t.job.Submission == e.Submission })
+		if e.Submission == "" {
+			return
+		}
 	}
-	q.Observer.TaskEnded(t)
+	q.Observer.Observe(event)
 }
 
-// BatchEnded implements engine.Observer.
-func (q *Quiet) BatchEnded(b *engine.Batch, s engine.Summary) {
-	for _, job := range b.Plan.Sweeps {
-		delete(q.said, topic{job, scheduler.Failed})
-		delete(q.said, topic{job, scheduler.Blocked})
+func (q *Quiet) isNews(t *engine.TaskEnded) bool {
+	if t.Err == nil {
+		return t.State != scheduler.Done
 	}
-	if b.Name != "" {
-		q.Observer.BatchEnded(b, s)
+	about, message := topic{t.Job, t.State}, t.Err.Error()
+	if last, said := q.said[about]; said && (t.State == scheduler.Blocked || last == message && t.BuildLog == "") {
+		return false
 	}
+	q.said[about] = message
+	return true
 }

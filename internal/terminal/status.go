@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 )
 
@@ -12,7 +13,7 @@ func Status(r *insight.Report) string {
 	} else {
 		p.line("Not running. The last run began at %s and took %s: %s", clock(r.Started), duration(r.Updated.Sub(r.Started).Seconds()), counts(r.Tasks))
 	}
-	if r.Submissions != (insight.Submissions{}) {
+	if r.Submissions != (engine.Submissions{}) {
 		p.line("%s", submissions(r.Submissions))
 	}
 	if r.Load.Bound != "" {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	"clbatch/scheduler"
 )
@@ -21,13 +22,13 @@ func Summary(r *insight.Report, results string) string {
 		ending = "Stopped after"
 	}
 	p.line("%s %s: %s", ending, duration(r.Updated.Sub(r.Started).Seconds()), counts(r.Tasks))
-	if r.Submissions != (insight.Submissions{}) {
+	if r.Submissions != (engine.Submissions{}) {
 		p.line("%s", submissions(r.Submissions))
 	}
 
 	type cause struct {
 		job string
-		insight.Problem
+		engine.Problem
 	}
 	var causes []cause
 	var folders []string
@@ -36,7 +37,7 @@ func Summary(r *insight.Report, results string) string {
 			continue
 		}
 		if j.Error != "" {
-			whole := insight.Problem{State: "failed", Count: 1, Examples: []insight.Example{{Task: j.FullName(), Error: j.Error}}}
+			whole := engine.Problem{State: "failed", Count: 1, Examples: []engine.Example{{Task: j.FullName(), Error: j.Error}}}
 			causes = append(causes, cause{j.FullName(), whole})
 		}
 		for _, problem := range j.Problems {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	kit "clbatch/internal/testkit"
 	"clbatch/scheduler"
@@ -86,10 +87,12 @@ func TestUsersTextStaysText(t *testing.T) {
 	report := &insight.Report{
 		Running: true,
 		Jobs: []insight.Job{{
-			Name: hostile, Submission: hostile, Folder: hostile, Error: hostile, Waits: []string{hostile}, Total: 2, Tasks: insight.Counts{scheduler.Done: 1},
-			Reasons:  []insight.Reason{{First: hostile, Count: 1}},
-			Problems: []insight.Problem{{Count: 1, Examples: []insight.Example{{Task: hostile, Device: hostile, Error: hostile, BuildLog: hostile}}}},
-			Each:     []string{"v"}, Kernels: []insight.Kernel{{Name: hostile, Device: hostile, Values: []string{hostile}, Launches: 1, Timed: 1}},
+			JobStatus: engine.JobStatus{
+				Name: hostile, Submission: hostile, Folder: hostile, Error: hostile, Waits: []string{hostile}, Total: 2, Tasks: engine.Counts{scheduler.Done: 1},
+				Problems: []engine.Problem{{Count: 1, Examples: []engine.Example{{Task: hostile, Device: hostile, Error: hostile, BuildLog: hostile}}}},
+			},
+			Reasons: []insight.Reason{{First: hostile, Count: 1}},
+			Each:    []string{"v"}, Kernels: []insight.Kernel{{Name: hostile, Device: hostile, Values: []string{hostile}, Launches: 1, Timed: 1}},
 		}},
 		Devices: []insight.Device{{ID: hostile, Name: hostile, State: "aside", Problem: hostile}},
 	}
@@ -103,12 +106,14 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestBarsFitEveryTerminal(t *testing.T) {
-	report := &insight.Report{Submissions: insight.Submissions{Running: 1}}
+	report := &insight.Report{Submissions: engine.Submissions{Running: 1}}
 	for i := range 12 {
-		report.Jobs = append(report.Jobs, insight.Job{Name: strings.Repeat("長い名前\n", i), State: "waiting", Total: 1e6, Waits: []string{strings.Repeat("wait ", 50)}})
+		status := engine.JobStatus{Name: strings.Repeat("長い名前\n", i), Total: 1e6, Waits: []string{strings.Repeat("wait ", 50)}}
+		report.Jobs = append(report.Jobs, insight.Job{JobStatus: status, State: "waiting"})
 		report.Devices = append(report.Devices, insight.Device{ID: fmt.Sprint("agent/a-card-with-a-long-name-", i), State: "up", InHand: i})
 	}
-	report.Jobs[11] = insight.Job{Name: "busy", State: "running", Total: 2000, Tasks: insight.Counts{scheduler.Done: 900, scheduler.Failed: 100}, Rate: 12.5, Left: 80}
+	busy := engine.JobStatus{Name: "busy", Total: 2000, Tasks: engine.Counts{scheduler.Done: 900, scheduler.Failed: 100}}
+	report.Jobs[11] = insight.Job{JobStatus: busy, State: "running", Rate: 12.5, Left: 80}
 	for width := range 130 {
 		for _, height := range []int{0, 1, 2, 3, 8, 24, 50} {
 			lines := frame(report, width, height)

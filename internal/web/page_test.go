@@ -8,6 +8,7 @@ import (
 	"math"
 	"testing"
 
+	"clbatch/internal/engine"
 	"clbatch/internal/insight"
 	kit "clbatch/internal/testkit"
 	"clbatch/scheduler"
@@ -29,7 +30,7 @@ func TestThumbnails(t *testing.T) {
 {"outputs":["points.npy","torn.npy","sub/red.png"]}
 `)
 
-	found := pictures([]insight.Job{{Name: "job", Folder: p.Path("out"), Tasks: insight.Counts{scheduler.Cached: 1}}})
+	found := pictures([]insight.Job{{JobStatus: engine.JobStatus{Name: "job", Folder: p.Path("out"), Tasks: engine.Counts{scheduler.Cached: 1}}}})
 	if len(found) != 2 || found[0].Name != "wide.npy" || found[0].Low != 0 || found[0].High != 1 || found[1].Name != "sub/red.png" {
 		t.Fatalf("found %d pictures: %+v", len(found), found)
 	}
@@ -52,7 +53,8 @@ func TestThumbnails(t *testing.T) {
 }
 
 func TestManyJobsGiveASmallPage(t *testing.T) {
-	job := insight.Job{State: "done", Each: []string{"v"}, Problems: []insight.Problem{{Count: 1, Examples: []insight.Example{{Error: "torn"}}}}}
+	job := insight.Job{State: "done", Each: []string{"v"}}
+	job.Problems = []engine.Problem{{Count: 1, Examples: []engine.Example{{Error: "torn"}}}}
 	for i := range 512 {
 		job.Kernels = append(job.Kernels, insight.Kernel{Name: "k", Values: []string{fmt.Sprint(i)}, Launches: 1, Timed: 1})
 	}

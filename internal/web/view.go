@@ -1,6 +1,9 @@
 package web
 
-import "clbatch/internal/insight"
+import (
+	"clbatch/internal/engine"
+	"clbatch/internal/insight"
+)
 
 // The bounds that keep the page quick, however many jobs and variants there are.
 const (
@@ -20,7 +23,7 @@ type view struct {
 
 type failure struct {
 	Job string `json:"job"`
-	insight.Problem
+	engine.Problem
 	Alike []string `json:"alike"`
 }
 

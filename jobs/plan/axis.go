@@ -46,12 +46,9 @@ func (s *Sweep) addAxis(spec *jobs.Axis, o Options) (err error) {
 		if err != nil {
 			return err
 		}
-		a.matches, err = a.glob.match()
+		a.matches, err = a.match(o)
 		if err != nil {
 			return err
-		}
-		if a.Follow && o.Ready != nil {
-			a.paths = slices.DeleteFunc(a.paths, func(path string) bool { return !o.Ready(s.Job.Files().Abs(path)) })
 		}
 		a.length = len(a.paths)
 		a.follow = a.Follow && o.Following
@@ -59,4 +56,18 @@ func (s *Sweep) addAxis(spec *jobs.Axis, o Options) (err error) {
 	}
 	s.axes = append(s.axes, &a)
 	return nil
+}
+
+func (a *axis) match(o Options) (matches, error) {
+	if o.matched != nil {
+		return o.matched[a.Axis], nil
+	}
+	if !a.Follow {
+		return a.glob.match(nil)
+	}
+	found, err := a.glob.match(o.Watch)
+	if o.Ready != nil {
+		found.paths = slices.DeleteFunc(found.paths, func(path string) bool { return !o.Ready(a.glob.files.Abs(path)) })
+	}
+	return found, err
 }

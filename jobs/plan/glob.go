@@ -50,7 +50,7 @@ func Glob(dir, pattern string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := g.match()
+	found, err := g.match(nil)
 	for i, path := range found.paths {
 		found.paths[i] = g.files.Abs(path)
 	}
@@ -75,6 +75,9 @@ type matches struct {
 	paths  []string // the files, in natural order
 	folder string   // the first folder that it matches, if any
 
+	leaves      map[string]string // the folders whose files it matches: from the absolute path to the one in paths
+	temporaries []string          // files that may become matches, by their absolute paths
+
 	// The rest is for checking where the paths lead.
 	links  []string   // the paths that are symbolic links
 	roots  []globRoot // the glob's start, and the links that it follows or would once they lead somewhere
@@ -84,13 +87,18 @@ type matches struct {
 // globRoot is a folder, and the part of a glob that applies below it.
 type globRoot struct{ dir, pattern string }
 
-// match asks the file system only for the lists of folders, and about links.
-func (g *glob) match() (matches, error) {
+// match asks the file system only for the lists of folders, and about links. watch may be nil.
+func (g *glob) match(watch func(folder string)) (matches, error) {
 	if err := g.files.Allow(g.dir); err != nil {
 		return matches{}, err
 	}
 	w := globWalk{glob: g, parts: strings.Split(g.pattern, "/"), visited: map[globVisit]bool{}}
-	w.listed = folderLinks{}
+	w.listed, w.leaves = folderLinks{}, map[string]string{}
+	w.watch = func(string) {}
+	if watch != nil {
+		w.watch = watch
+	}
+	w.watch(filepath.Dir(g.dir)) // in case that has yet to be made
 	w.addRoot(g.dir, 0)
 	if err := w.visit(g.start, 0); err != nil {
 		return matches{}, err
@@ -106,6 +114,7 @@ type globWalk struct {
 	*glob
 	matches
 	parts   []string
+	watch   func(folder string)
 	visited map[globVisit]bool // two ** can reach a folder in many ways
 
 	linked    []globVisit // the links to folders that ** has yet to follow
@@ -176,27 +185,58 @@ func (w *globWalk) visit(folder string, part int) error {
 	}
 	w.visited[visit] = true
 	dir := w.files.Abs(folder)
+	w.watch(dir)
 	entries, err := readFolder(dir)
 	if err != nil {
 		return err
 	}
 	w.listed[dir] = addLinks(nil, entries)
-	pattern := w.parts[part]
+	pattern, last := w.parts[part], part == len(w.parts)-1
+	if last {
+		w.leaves[dir] = folder
+	}
 	if pattern == "**" {
 		err = w.visit(folder, part+1)
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		switch name := entries[i].Name(); {
-		case name[0] == '.' && !strings.HasPrefix(pattern, "."):
+		case pattern != "**" && matchesName(pattern, name):
+			err = w.take(folder+name, entries[i].Type(), part)
+		case last && isTemporary(pattern, name):
+			w.temporaries = append(w.temporaries, filepath.Join(dir, name))
+		case name[0] == '.':
 		case pattern == "**" && entries[i].IsDir():
 			err = w.visit(folder+name+"/", part)
 		case pattern == "**" && entries[i].Type()&fs.ModeSymlink != 0:
 			err = w.noteLink(folder, name, part)
-		case pattern != "**" && doublestar.MatchUnvalidated(pattern, name):
-			err = w.take(folder+name, entries[i].Type(), part)
 		}
 	}
 	return err
+}
+
+func matchesName(pattern, name string) bool {
+	return (name[0] != '.' || pattern[0] == '.') && doublestar.MatchUnvalidated(pattern, name)
+}
+
+var temporaryEnds = []string{".part", ".partial", ".filepart", ".tmp", ".crdownload"}
+
+// isTemporary reports whether a name is one that a match has while it is being copied, such as rsync's .a.npy.Xy12Zq.
+func isTemporary(pattern, name string) bool {
+	shown, hidden := strings.CutPrefix(name, ".")
+	end := filepath.Ext(shown)
+	stem := strings.TrimSuffix(shown, end)
+	if !hidden && !slices.Contains(temporaryEnds, end) {
+		return false
+	}
+	return stem != "" && matchesName(pattern, stem) || hidden && matchesName(pattern, shown)
+}
+
+// Temporaries lists the files that look as if a glob will match them once they are whole.
+func (p *Plan) Temporaries() (paths []string) {
+	for a := range p.globs {
+		paths = append(paths, a.temporaries...)
+	}
+	return paths
 }
 
 func (w *globWalk) take(path string, kind fs.FileMode, part int) error {
@@ -243,16 +283,4 @@ func readFolder(path string) ([]fs.DirEntry, error) {
 	}
 	defer folder.Close()
 	return folder.ReadDir(-1)
-}
-
-var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
-
-// FollowGlobs returns the absolute patterns of the globs that the sweep follows.
-func (s *Sweep) FollowGlobs() (patterns []string) {
-	for _, a := range s.axes {
-		if a.follow {
-			patterns = append(patterns, filepath.Join(globEscaper.Replace(a.glob.dir), a.glob.pattern))
-		}
-	}
-	return patterns
 }

@@ -21,14 +21,19 @@ type Options struct {
 	Results   string                 // the folder that holds each job's folder
 	Following bool                   // such globs are followed, and so may match nothing yet
 	Ready     func(path string) bool // if set, they leave out the files for which it is false
+	Watch     func(folder string)    // if set, it is told of each of their folders, before that is listed
+
+	matched map[*jobs.Axis]matches // if set, the globs are not asked
 }
 
 // Plan is the tasks of some jobs. It holds no task: each is made from its index when it is wanted.
 type Plan struct {
 	Sweeps []*Sweep // upstream first
 
-	shared  hashSet // the reads that several tasks make; see readHash
-	headers headerCache
+	options  Options
+	versions versions
+	shared   hashSet // the reads that several tasks make; see readHash
+	headers  headerCache
 
 	destinations []*destination // for checkLate; nil if all paths are known beforehand
 }
@@ -36,15 +41,35 @@ type Plan struct {
 // New expands jobs, and finds the mistakes that can be found before anything runs.
 // If a glob matches nothing, the error is fs.ErrNotExist.
 func New(list []*jobs.Job, o Options) (*Plan, error) {
+	list, err := upstreamFirst(list)
+	if err != nil {
+		return nil, err
+	}
+	p, err := expandAll(list, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkPaths(); err != nil {
+		return nil, err
+	}
+	// This comes last because a glob may be empty for the better reason that it waits for another job.
+	for _, s := range p.Sweeps {
+		for _, a := range s.axes {
+			if a.length == 0 && !a.follow {
+				return nil, s.Job.Errorf("each: %s: %w", a.Name, noMatch{a.glob, a.folder})
+			}
+		}
+	}
+	return p, nil
+}
+
+// expandAll takes the jobs upstream first, and checks no path.
+func expandAll(list []*jobs.Job, o Options) (*Plan, error) {
 	results, err := filepath.Abs(o.Results)
 	if err != nil {
 		return nil, err
 	}
-	list, err = upstreamFirst(list)
-	if err != nil {
-		return nil, err
-	}
-	p := &Plan{}
+	p := &Plan{options: o}
 	index, tasks := map[string]int{}, 0
 	for i, j := range list {
 		s := &Sweep{Job: j, Folder: filepath.Join(results, j.Name), plan: p}
@@ -57,17 +82,6 @@ func New(list []*jobs.Job, o Options) (*Plan, error) {
 		}
 		p.Sweeps = append(p.Sweeps, s)
 		index[j.Name] = i
-	}
-	if err := p.checkPaths(); err != nil {
-		return nil, err
-	}
-	// This comes last because a glob may be empty for the better reason that it waits for another job.
-	for _, s := range p.Sweeps {
-		for _, a := range s.axes {
-			if a.length == 0 && !a.follow {
-				return nil, s.Job.Errorf("each: %s: %w", a.Name, noMatch{a.glob, a.folder})
-			}
-		}
 	}
 	return p, nil
 }

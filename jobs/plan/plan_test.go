@@ -91,9 +91,6 @@ func TestFollow(t *testing.T) {
 	s := p.Last(text)
 	up := s.First()
 	p.Same([]any{s.Len, jobtest.Names(up), up.Follows}, "[1 [up[f=in/whole.npy]] true]")
-	matches, err := plan.Glob("/", up.FollowGlobs()[0])
-	p.Must(err)
-	p.Same(len(matches), 2)
 }
 
 func TestInheritedPathsHoldFromAnotherFolder(t *testing.T) {

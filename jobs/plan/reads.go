@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"hash/maphash"
 	"slices"
 
@@ -12,21 +11,31 @@ import (
 // over a path that cannot be worked out yet, and stops at one that the job may not read, or at
 // an error from visit.
 func (s *Sweep) EachRead(visit func(path string) error) error {
-	j, seen := s.Job, map[uint64]bool{}
-	for _, b := range j.Buffers {
+	seen := map[uint64]bool{}
+	return s.eachRead(func(path string, _, _ int) error {
+		hash := maphash.String(seed, path)
+		if seen[hash] {
+			return nil
+		}
+		seen[hash] = true
+		if err := s.Job.Files().Allow(path); err != nil {
+			return s.Job.Errorf("%w", err)
+		}
+		return visit(path)
+	})
+}
+
+// eachRead calls visit for each file and each range of tasks that names it.
+func (s *Sweep) eachRead(visit func(path string, first, count int) error) error {
+	for _, b := range s.Job.Buffers {
 		for _, template := range []*expr.Template{b.Read, b.Expect} {
-			for task := range s.tasksThatDiffer(template) {
+			differing := s.tasksThatDiffer(template)
+			for task := range differing {
 				name, err := s.resolver(s.newTask(task)).scope.Text(template)
-				hash := maphash.String(seed, name)
-				if err != nil || seen[hash] {
+				if err != nil {
 					continue
 				}
-				seen[hash] = true
-				path := j.Files().Abs(name)
-				if err := j.Files().Allow(path); err != nil {
-					return j.Errorf("%w", j.Blame(fmt.Sprintf("buffer %q", b.Name), err))
-				}
-				if err := visit(path); err != nil {
+				if err := visit(s.Job.Files().Abs(name), task, s.Len/differing); err != nil {
 					return err
 				}
 			}

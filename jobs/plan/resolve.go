@@ -113,6 +113,9 @@ func (r *resolver) findInputs(b int) error {
 			return err
 		}
 		buffer.Inputs = []task.Input{input}
+		if r.buffers[b].mayShareFile {
+			r.plan.versions.see(input)
+		}
 	case spec.FromJob != "":
 		return r.findProduced(b)
 	}

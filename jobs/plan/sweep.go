@@ -41,6 +41,14 @@ type Link struct {
 	Count  []int32 // for each task, its number of consecutive parents; nil means one each
 }
 
+// Parents gives the range of a task's parents.
+func (l Link) Parents(task int) (first, count int32) {
+	if l.Count == nil {
+		return l.Parent[task], 1
+	}
+	return l.Parent[task], l.Count[task]
+}
+
 // plannedBuffer is what the plan knows of a buffer for all tasks.
 type plannedBuffer struct {
 	upstream *Sweep // for from
@@ -53,12 +61,13 @@ type plannedBuffer struct {
 	gathers   *gatherCache // nil unless the buffer is a gather
 	lateSlice bool         // the slice of the gather is not known beforehand
 
-	holders    []int // the buffers that the name may hold after the last step
-	lateWrite  bool  // the name that it is saved under needs a shape
-	latePath   bool  // the name that it is read from needs a shape
-	lateExpect bool  // the name of its expect file needs a shape
-	manner     string
-	variesBy   []int // columns; see readHash
+	mayShareFile bool  // several tasks may read one file
+	holders      []int // the buffers that the name may hold after the last step
+	lateWrite    bool  // the name that it is saved under needs a shape
+	latePath     bool  // the name that it is read from needs a shape
+	lateExpect   bool  // the name of its expect file needs a shape
+	manner       string
+	variesBy     []int // columns; see readHash
 }
 
 // column is one each name.

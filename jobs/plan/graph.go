@@ -1,4 +1,4 @@
-package service
+package plan
 
 import (
 	"slices"
@@ -6,20 +6,25 @@ import (
 	"clbatch/jobs"
 )
 
+// Upstream names the jobs that a job needs, or takes a buffer from.
+func Upstream(j *jobs.Job) []string {
+	names := slices.Clone(j.Needs)
+	for _, b := range j.Buffers {
+		if b.FromJob != "" {
+			names = append(names, b.FromJob)
+		}
+	}
+	return names
+}
+
 // graph leads from each job's name to others.
 type graph map[string][]string
 
 func graphsOf(list []*jobs.Job) (upstream, downstream graph) {
 	upstream, downstream = graph{}, graph{}
 	for _, j := range list {
-		needs := slices.Clone(j.Needs)
-		for _, b := range j.Buffers {
-			if b.FromJob != "" {
-				needs = append(needs, b.FromJob)
-			}
-		}
-		upstream[j.Name] = needs
-		for _, name := range needs {
+		upstream[j.Name] = Upstream(j)
+		for _, name := range upstream[j.Name] {
 			downstream[name] = append(downstream[name], j.Name)
 		}
 	}
@@ -60,8 +65,8 @@ func Around(list []*jobs.Job, name string) []*jobs.Job {
 	return only(list, func(name string) bool { return needed[name] })
 }
 
-// families splits jobs into groups that have nothing to do with one another.
-func families(list []*jobs.Job) (groups [][]*jobs.Job) {
+// Groups splits jobs into groups that have nothing to do with one another.
+func Groups(list []*jobs.Job) (groups [][]*jobs.Job) {
 	upstream, downstream := graphsOf(list)
 	for len(list) > 0 {
 		related := reach([]string{list[0].Name}, upstream, downstream)

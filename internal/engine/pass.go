@@ -1,0 +1,244 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"clbatch/internal/wait"
+	"clbatch/jobs/plan"
+	"clbatch/scheduler"
+	"clbatch/storage"
+)
+
+// pass is one look at a group's tasks. It adds a stage to each job that has some to look at.
+type pass struct {
+	group   *Group
+	work    Work
+	force   bool
+	began   time.Time
+	started bool // its stages are with the scheduler
+	open    int  // jobs that have not been settled
+	counts  Counts
+	done    chan struct{}
+}
+
+// update is what a pass makes of one job. It is worked out off the loop.
+type update struct {
+	job     *Job
+	sweep   *plan.Sweep
+	resting bool // the pass leaves it alone
+	retry   bool
+	changed bool // the pass chooses or removes some of its tasks
+	tally   tally
+}
+
+// runPass returns when the pass has ended.
+func (g *Group) runPass(ctx context.Context, work Work) error {
+	e := g.engine
+	p := &pass{group: g, work: work, began: time.Now(), done: make(chan struct{})}
+	var updates []*update
+	if !e.call(func() { updates = p.begin() }) {
+		return ErrStopped
+	}
+	if updates == nil {
+		return context.Canceled
+	}
+	if err := p.prepare(updates); err != nil {
+		e.call(func() { g.pass = nil })
+		return err
+	}
+	if !e.call(func() { p.start(updates) }) || !wait.For(ctx, p.done) {
+		return ErrStopped
+	}
+	return nil
+}
+
+// begin returns nil if the group has just been cancelled or replaced.
+func (p *pass) begin() (updates []*update) {
+	g := p.group
+	if g.cancelled || g.retired {
+		return nil
+	}
+	if g.started.IsZero() {
+		p.force = g.source.Force
+	}
+	if len(g.jobs) == 0 {
+		g.addSubmitted(p.work.Plan)
+	}
+	g.pass = p
+	resting := g.restsFor()
+	for _, sweep := range p.work.Plan.Sweeps {
+		j := g.named[sweep.Job.Name]
+		updates = append(updates, &update{job: j, sweep: sweep, resting: resting[j] != "", retry: j.retry})
+	}
+	return updates
+}
+
+// prepare opens the jobs' folders, and chooses the tasks to look at.
+func (p *pass) prepare(updates []*update) error {
+	for i, u := range updates {
+		if u.resting {
+			continue
+		}
+		if p.work.Changes != nil {
+			u.follow(p.work.Changes[i], updates)
+			continue
+		}
+		if err := p.reopen(u); err != nil {
+			for _, opened := range updates[:i] {
+				_ = opened.job.closeFolder()
+			}
+			return fmt.Errorf("job %q: %w", u.job.Name, err)
+		}
+		u.chooseAll()
+	}
+	return nil
+}
+
+func (p *pass) reopen(u *update) (err error) {
+	if err := u.job.closeFolder(); err != nil {
+		return err
+	}
+	// The names of a followed job's later tasks are not checked against those of the earlier ones.
+	options := storage.FolderOptions{
+		Form: u.sweep.Form, Buffers: u.sweep.Written(), Force: p.force, LateNames: u.sweep.LateNames || p.work.Plan.Follows(),
+	}
+	u.job.folder, err = p.group.engine.Store.Folder(u.sweep.Folder, options)
+	return err
+}
+
+// chooseAll chooses every task but those that have failed in a job which is as it was, and is not retried.
+func (u *update) chooseAll() {
+	j := u.job
+	u.changed = true
+	moved := renumber(j.sweep, u.sweep)
+	staysFailed := map[int]bool{}
+	for old, m := range j.tally.marks {
+		if m.state == scheduler.Failed && moved[old] >= 0 && !u.retry && u.sweep.RunsLike(j.sweep) {
+			staysFailed[int(moved[old])] = true
+			j.folder.Unlist(j.sweep.Name(old))
+		}
+	}
+	u.tally = j.tally.carriedTo(u.sweep, moved, func(index int) bool { return !staysFailed[index] })
+}
+
+// renumber finds each task of a sweep in a later one, by name.
+func renumber(old, next *plan.Sweep) []int32 {
+	if old == nil {
+		return nil
+	}
+	indexOf := make(map[string]int32, next.Len)
+	for i := range next.Len {
+		indexOf[next.Name(i)] = int32(i) + 1
+	}
+	moved := make([]int32, old.Len)
+	for i := range moved {
+		moved[i] = indexOf[old.Name(i)] - 1
+	}
+	return moved
+}
+
+// follow chooses the tasks whose files have changed, and the blocked ones that this may set free.
+func (u *update) follow(change plan.Change, all []*update) {
+	j := u.job
+	chosen := change.Touched
+	freed := slices.ContainsFunc(all, func(other *update) bool { return other.changed && slices.Contains(j.upstream, other.job.Name) })
+	for old, m := range j.tally.marks {
+		if freed && m.state == scheduler.Blocked && change.Moved[old] >= 0 {
+			chosen[change.Moved[old]] = true
+		}
+	}
+	u.changed = slices.Contains(chosen, true) || slices.Contains(change.Moved, -1)
+	u.tally = j.tally.carriedTo(u.sweep, change.Moved, func(index int) bool { return chosen[index] })
+	if u.changed {
+		j.folder.Renumber(func(old int) int { return int(change.Moved[old]) })
+	}
+}
+
+// start hands the stages to the scheduler.
+func (p *pass) start(updates []*update) {
+	g := p.group
+	e := g.engine
+	p.started = true
+	g.follows = p.work.Plan.Follows()
+	if g.started.IsZero() {
+		g.started = p.began
+	}
+	stages := make([]*stage, len(updates))
+	var specs []scheduler.Job
+	for i, u := range updates {
+		if u.resting {
+			continue
+		}
+		j := u.job
+		j.sweep = u.sweep
+		j.err = nil
+		j.retry = j.retry && g.again
+		e.setTally(j, u.tally)
+		stages[i] = e.newStage(p, j)
+		if u.changed {
+			p.open++
+			specs = append(specs, e.addStage(stages[i], stages))
+		}
+	}
+	p.open++ // until all have been added, as a stage may end at once
+	e.scheduler.AddJobs(specs)
+	for _, s := range slices.Backward(stages) { // so that none is blocked first
+		if s != nil && s.job.cancelled {
+			e.scheduler.Cancel(s.id)
+		}
+	}
+	for _, s := range stages {
+		if s != nil {
+			s.blockStranded(e.scheduler)
+		}
+	}
+	p.release()
+}
+
+// settle brings a job's folder up to date when its last stage has ended. That of a job which
+// follows a glob stays open.
+func (p *pass) settle(j *Job) {
+	e := p.group.engine
+	counts := j.tally.counts
+	keepOpen := p.group.follows
+	go func() {
+		var err error
+		if counts[scheduler.Cancelled] == 0 && counts[scheduler.Done]+counts[scheduler.Cached] > 0 {
+			err = j.folder.Tidy()
+		}
+		if !keepOpen {
+			err = errors.Join(err, j.closeFolder())
+		}
+		e.post(func() {
+			if err != nil {
+				e.manifestFailed(j, err)
+			}
+			p.release()
+		})
+	}()
+}
+
+func (e *Engine) manifestFailed(j *Job, err error) {
+	about(e.Log.Error(), "manifest_failed", j).Msgf("job %q: %v", j.Name, err)
+	j.err = err
+	e.emit(&JobChanged{j})
+}
+
+func (p *pass) release() {
+	p.open--
+	if p.open > 0 {
+		return
+	}
+	g := p.group
+	g.pass = nil
+	ended := &PassEnded{Submission: g.submission, Counts: p.counts, Seconds: time.Since(p.began).Seconds()}
+	if i := slices.IndexFunc(p.work.Plan.Sweeps, func(s *plan.Sweep) bool { return s.Follows }); i >= 0 {
+		ended.Standing = p.work.Plan.Sweeps[i].Job.Name
+	}
+	g.engine.emit(ended)
+	close(p.done)
+}

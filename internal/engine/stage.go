@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"clbatch/devicepool"
+	"clbatch/devicepool/wire"
+	"clbatch/internal/task"
+	"clbatch/jobs"
+	"clbatch/jobs/plan"
+	"clbatch/scheduler"
+	"clbatch/storage"
+)
+
+// stage is some of a job's tasks in the scheduler's hands, which numbers them from 0.
+type stage struct {
+	id      task.JobID // 0 if it has nothing to look at
+	job     *Job
+	pass    *pass
+	sweep   *plan.Sweep
+	folder  *storage.Folder
+	size    int
+	indices []int32 // in the sweep, of its tasks; nil if it has them all
+
+	tasks     map[int]*preparedTask // that have not ended
+	answered  chan struct{}         // closed when the latest Prepare has been answered
+	stranded  map[int]*Job          // tasks that need one of that job which failed in an earlier stage
+	buildLogs map[string]bool       // that have been shown
+	ended     bool
+}
+
+// preparedTask is a task that has to run.
+type preparedTask struct {
+	*jobs.Task
+	key    task.Key
+	each   []byte // as JSON
+	reason storage.Reason
+	result *wire.Result
+}
+
+// newStage takes the job's tasks that are waiting.
+func (e *Engine) newStage(p *pass, j *Job) *stage {
+	s := &stage{job: j, pass: p, sweep: j.sweep, folder: j.folder, size: j.tally.counts[scheduler.Waiting]}
+	if s.size == s.sweep.Len {
+		return s
+	}
+	s.indices = make([]int32, 0, s.size)
+	for index, m := range j.tally.marks {
+		if m.state == scheduler.Waiting {
+			s.indices = append(s.indices, int32(index))
+		}
+	}
+	return s
+}
+
+// indexOf gives a task's index in the sweep.
+func (s *stage) indexOf(number int) int {
+	if s.indices == nil {
+		return number
+	}
+	return int(s.indices[number])
+}
+
+// numberOf counts the stage's tasks that come before an index.
+func (s *stage) numberOf(index int32) int32 {
+	if s.indices == nil {
+		return index
+	}
+	number, _ := slices.BinarySearch(s.indices, index)
+	return int32(number)
+}
+
+// addStage describes a stage to the scheduler. before has those of the sweeps upstream.
+func (e *Engine) addStage(s *stage, before []*stage) scheduler.Job {
+	e.lastStage++
+	s.id = e.lastStage
+	s.tasks, s.buildLogs, s.stranded = map[int]*preparedTask{}, map[string]bool{}, map[int]*Job{}
+	s.answered = make(chan struct{})
+	close(s.answered)
+	e.stages[s.id] = s
+	s.job.stages = append(s.job.stages, s)
+
+	job := s.sweep.Job
+	spec := scheduler.Job{ID: s.id, Name: job.Name, Kind: s.sweep.Kind, Tasks: s.size, Priority: job.Priority, Retries: job.Retries}
+	if len(job.Devices) > 0 {
+		spec.Allows = func(id string) bool {
+			return e.devices[id] != nil && devicepool.Matches(job.Devices, e.devices[id].Device)
+		}
+	}
+	for _, sweep := range s.sweep.After {
+		up := before[sweep]
+		spec.After = append(spec.After, up.id)
+		if counts := up.job.tally.counts; counts.Ended() > counts[scheduler.Done]+counts[scheduler.Cached] {
+			for number := range s.size {
+				s.stranded[number] = up.job
+			}
+		}
+	}
+	for _, link := range s.sweep.From {
+		spec.From = append(spec.From, s.link(link, before[link.Sweep]))
+	}
+	e.emit(&StageStarted{s.job, s.sweep, s.size})
+	return spec
+}
+
+// link ties the stage's tasks to those of their parents that are in the stage upstream. The others have ended.
+func (s *stage) link(whole plan.Link, up *stage) scheduler.Link {
+	if s.indices == nil && up.indices == nil {
+		return scheduler.Link{Job: up.id, Parent: whole.Parent, Count: whole.Count}
+	}
+	link := scheduler.Link{Job: up.id, Parent: make([]int32, s.size), Count: make([]int32, s.size)}
+	for number := range s.size {
+		first, count := whole.Parents(s.indexOf(number))
+		link.Parent[number] = up.numberOf(first)
+		link.Count[number] = up.numberOf(first+count) - link.Parent[number]
+		if link.Count[number] == 0 {
+			link.Parent[number] = scheduler.NoParent
+		}
+		failed := func(m mark) bool { return m.state != scheduler.Waiting && !succeeded(m.state) }
+		if slices.ContainsFunc(up.job.tally.marks[first:first+count], failed) {
+			s.stranded[number] = up.job
+		}
+	}
+	return link
+}
+
+func (s *stage) blockStranded(in *scheduler.Scheduler) {
+	for number := 0; number < s.size && len(s.stranded) > 0; number++ {
+		if up := s.stranded[number]; up != nil {
+			in.Block(task.ID{Job: s.id, Index: number}, fmt.Errorf("a task of job %q that it needs did not succeed", up.Name))
+		}
+	}
+	s.stranded = nil
+}

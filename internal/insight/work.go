@@ -1,0 +1,169 @@
+package insight
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"clbatch/devicepool/wire"
+	"clbatch/internal/engine"
+	"clbatch/jobs/plan"
+)
+
+const (
+	maxVariants    = 512  // combinations of each values that get kernel times of their own
+	maxKernelTimes = 4096 // in one job: kernels times devices times variants
+	rateWindow     = 10 * time.Second
+)
+
+// work is what has been measured of one job's tasks. The engine has their counts.
+type work struct {
+	fullName string
+	kind     string // of the sweep that kernels are from
+	reasons  []Reason
+	each     []string
+	kernels  []Kernel
+
+	ran          int       // tasks done in the latest stage
+	began, ended time.Time // its first task and its latest
+	older, newer mark      // at least rateWindow apart, once the stage has run that long
+
+	columns     []plan.Column // for each
+	kernelAt    map[kernelKey]int
+	lastKernels []wire.KernelTime
+	kernelNames string // of lastKernels
+}
+
+type mark struct {
+	when time.Time
+	done int
+}
+
+type kernelKey struct {
+	name, device string
+	variant      int
+}
+
+// beginStage starts the rate anew. Kernel times go on while the job and its variants stay the same.
+func (w *work) beginStage(sweep *plan.Sweep) {
+	w.ran, w.began = 0, time.Time{}
+	w.columns = variantColumns(sweep)
+	var each []string
+	for _, c := range w.columns {
+		each = append(each, c.Name)
+	}
+	if w.kind != sweep.Kind || !slices.Equal(w.each, each) {
+		w.kernels, w.kernelAt = nil, nil
+	}
+	w.kind, w.each = sweep.Kind, each
+}
+
+// variantColumns chooses the each names by which kernel times are kept apart: as many as fit, the
+// shortest first. Files are data, and not variants.
+func variantColumns(sweep *plan.Sweep) []plan.Column {
+	columns := slices.DeleteFunc(sweep.Columns(), func(c plan.Column) bool { return c.Files || c.Len < 2 })
+	slices.SortStableFunc(columns, func(a, b plan.Column) int { return cmp.Compare(a.Len, b.Len) })
+	variants := 1
+	for i, c := range columns {
+		variants *= c.Len
+		if variants > maxVariants {
+			return columns[:i]
+		}
+	}
+	return columns
+}
+
+// add takes in the times of a task that is done.
+func (w *work) add(event *engine.TaskEnded, d *Device, now time.Time) {
+	w.ran++
+	w.ended = now
+	if w.began.IsZero() {
+		start, _ := event.Result.Extent()
+		w.began = now.Add(-time.Duration(max(now.UnixNano()-cmp.Or(start, now.UnixNano()), 1)))
+		w.older, w.newer = mark{when: w.began}, mark{when: w.began}
+	}
+	if now.Sub(w.newer.when) > rateWindow {
+		w.older, w.newer = w.newer, mark{now, w.ran}
+	}
+	w.addKernels(event, d)
+}
+
+func (w *work) addReason(why, task string) {
+	i := slices.IndexFunc(w.reasons, func(r Reason) bool { return r.Why == why })
+	if i < 0 {
+		i = len(w.reasons)
+		w.reasons = append(w.reasons, Reason{Why: why, First: task})
+	}
+	w.reasons[i].Count++
+}
+
+func (w *work) addKernels(event *engine.TaskEnded, d *Device) {
+	variant, kernels := 0, event.Result.Kernels
+	for _, c := range w.columns {
+		variant = variant*c.Len + c.Position(event.Index)
+	}
+	for _, k := range kernels {
+		if sum := w.kernel(kernelKey{k.Name, event.Device, variant}, d.Name, event.Index); sum != nil {
+			sum.Launches += k.Launches
+			sum.Timed += k.Timed
+			sum.Seconds += k.Total.Seconds()
+		}
+	}
+	if !slices.EqualFunc(kernels, w.lastKernels, func(a, b wire.KernelTime) bool { return a.Name == b.Name }) {
+		w.lastKernels, w.kernelNames = kernels, joinNames(kernels)
+	}
+}
+
+// kernel returns nil if there is no room for another sum.
+func (w *work) kernel(key kernelKey, model string, task int) *Kernel {
+	if i, found := w.kernelAt[key]; found {
+		return &w.kernels[i]
+	}
+	if len(w.kernels) == maxKernelTimes {
+		return nil
+	}
+	if w.kernelAt == nil {
+		w.kernelAt = map[kernelKey]int{}
+	}
+	k := Kernel{Name: key.name, Device: key.device, Model: model}
+	for _, c := range w.columns {
+		k.Values = append(k.Values, c.Label(c.Position(task)))
+	}
+	w.kernelAt[key] = len(w.kernels)
+	w.kernels = append(w.kernels, k)
+	return &w.kernels[len(w.kernels)-1]
+}
+
+func joinNames(kernels []wire.KernelTime) string {
+	const most = 6
+	var names []string
+	for _, k := range kernels {
+		if slices.Contains(names, k.Name) {
+			continue
+		}
+		if len(names) == most {
+			return strings.Join(names, ", ") + ", …"
+		}
+		names = append(names, k.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// addTo adds the measurements to the job's counts.
+func (w *work) addTo(j *Job, now time.Time, kernels bool) {
+	j.Reasons, j.Each = slices.Clone(w.reasons), w.each
+	if kernels {
+		j.Kernels = slices.Clone(w.kernels)
+	}
+	switch left := j.Total - j.Tasks.Ended(); {
+	case w.ran == 0:
+	case left == 0:
+		j.Seconds = w.ended.Sub(w.began).Seconds()
+		j.Rate = float64(w.ran) / j.Seconds
+	default:
+		j.Seconds = now.Sub(w.began).Seconds()
+		j.Rate = float64(w.ran-w.older.done) / now.Sub(w.older.when).Seconds()
+		j.Left = float64(left) / j.Rate
+	}
+}

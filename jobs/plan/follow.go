@@ -1,0 +1,302 @@
+package plan
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"clbatch/jobs"
+)
+
+// FileChange is what has become of a file since a plan was made.
+type FileChange struct {
+	Exists bool
+	IsNew  bool // no task has named it yet
+}
+
+// Change says how a sweep differs from the one that it follows on.
+type Change struct {
+	Moved   []int32 // for each earlier task, its index now, or -1 if it has left
+	Touched []bool  // for each task, whether it is new or something that it reads has changed
+}
+
+// Update is a plan brought up to date with some files.
+type Update struct {
+	Plan    *Plan
+	Changes []Change // by sweep
+	Sample  *Plan    // a small plan that has all the new tasks, for EachRead
+}
+
+// Follows reports whether any of the plan's globs is followed.
+func (p *Plan) Follows() bool {
+	return slices.ContainsFunc(p.Sweeps, func(s *Sweep) bool { return s.Follows })
+}
+
+func (p *Plan) globs(yield func(*axis) bool) {
+	for _, s := range p.Sweeps {
+		for _, a := range s.axes {
+			if a.glob != nil && !yield(a) {
+				return
+			}
+		}
+	}
+}
+
+// Matches reports whether a followed glob takes a file of that path, in a folder that it has listed.
+func (p *Plan) Matches(path string) bool {
+	for a := range p.globs {
+		if _, ok := a.asMatch(path); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// Followed lists the absolute paths that the followed globs have in this plan.
+func (p *Plan) Followed() (paths []string) {
+	for a := range p.globs {
+		for i := 0; a.follow && i < len(a.paths); i++ {
+			paths = append(paths, a.glob.files.Abs(a.paths[i]))
+		}
+	}
+	return paths
+}
+
+// asMatch gives an absolute path as the axis would have it.
+func (a *axis) asMatch(path string) (string, bool) {
+	dir, name := filepath.Split(path)
+	folder, listed := a.leaves[filepath.Clean(dir)]
+	return folder + name, a.follow && listed && matchesName(filepath.Base(a.glob.pattern), name)
+}
+
+// Relist lists the followed globs' folders again, and returns the absolute paths that they match.
+// It is for the goroutine that calls Matches and Follow.
+func (p *Plan) Relist() (paths []string, err error) {
+	for a := range p.globs {
+		if !a.follow {
+			continue
+		}
+		found, err := a.glob.match(p.options.Watch)
+		if err != nil {
+			return nil, err
+		}
+		// A folder that has gone stays until its files have left the plan.
+		for _, path := range a.paths {
+			folder, _ := filepath.Split(path)
+			found.leaves[a.glob.files.Abs(folder)] = folder
+		}
+		a.leaves = found.leaves
+		for _, path := range found.paths {
+			paths = append(paths, a.glob.files.Abs(path))
+		}
+	}
+	return paths, nil
+}
+
+// Follow gives the plan after some files have changed. Where they are only new, it looks at none of
+// the old tasks' files, and works out none of their paths.
+func (p *Plan) Follow(files map[string]FileChange) (u Update, err error) {
+	all, sample := map[*jobs.Axis]matches{}, map[*jobs.Axis]matches{}
+	added, removed := map[*jobs.Axis][]string{}, map[*jobs.Axis][]string{}
+	paired := p.pairsFollowedGlobs()
+	for a := range p.globs {
+		added[a.Axis], removed[a.Axis] = a.changesIn(files)
+		now := matches{paths: changePaths(a.paths, added[a.Axis], removed[a.Axis]), leaves: a.leaves, roots: a.roots}
+		all[a.Axis] = now
+		if a.follow && !paired {
+			now.paths = added[a.Axis]
+		}
+		now.links = added[a.Axis] // as far as is known
+		sample[a.Axis] = now
+	}
+	u.Sample, err = p.with(sample)
+	if err == nil {
+		err = u.Sample.checkPaths()
+	}
+	if err != nil {
+		return u, err
+	}
+	u.Plan, err = p.with(all)
+	if err != nil {
+		return u, err
+	}
+	u.Plan.destinations = u.Sample.destinations
+	u.Plan.shared = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.shared, u.Sample.shared))))
+	u.Changes = compare(p, u.Plan, p.tasksOf(removed), u.Plan.tasksOf(added))
+	return u, u.Plan.touch(u.Changes, files)
+}
+
+// pairsFollowedGlobs reports whether a new file can make a task together with an old one.
+func (p *Plan) pairsFollowedGlobs() bool {
+	sources := make([]map[*axis]bool, len(p.Sweeps))
+	for i, s := range p.Sweeps {
+		sources[i] = map[*axis]bool{}
+		for _, a := range s.axes {
+			if a.follow {
+				sources[i][a] = true
+			}
+		}
+		for _, link := range s.From {
+			maps.Copy(sources[i], sources[link.Sweep])
+		}
+		if len(sources[i]) > 1 {
+			return true
+		}
+	}
+	return false
+}
+
+// with expands the plan's jobs again, with these matches in the place of their globs.
+func (p *Plan) with(matched map[*jobs.Axis]matches) (*Plan, error) {
+	list := make([]*jobs.Job, len(p.Sweeps))
+	for i, s := range p.Sweeps {
+		list[i] = s.Job
+	}
+	o := p.options
+	o.matched = matched
+	return expandAll(list, o)
+}
+
+func (a *axis) changesIn(files map[string]FileChange) (added, removed []string) {
+	for path, change := range files {
+		match, ok := a.asMatch(path)
+		if !ok {
+			continue
+		}
+		_, has := slices.BinarySearchFunc(a.paths, match, naturalOrder)
+		if change.Exists && !has {
+			added = append(added, match)
+		} else if !change.Exists && has {
+			removed = append(removed, match)
+		}
+	}
+	slices.SortFunc(added, naturalOrder)
+	return added, removed
+}
+
+// changePaths keeps the natural order, which added has too.
+func changePaths(paths, added, removed []string) []string {
+	if len(added)+len(removed) == 0 {
+		return paths
+	}
+	gone := positions(paths, removed)
+	changed := make([]string, 0, len(paths)+len(added))
+	next := 0
+	keepUpTo := func(end int) {
+		for ; next < end; next++ {
+			if !gone[next] {
+				changed = append(changed, paths[next])
+			}
+		}
+	}
+	for _, path := range added {
+		at, _ := slices.BinarySearchFunc(paths, path, naturalOrder)
+		keepUpTo(at)
+		changed = append(changed, path)
+	}
+	keepUpTo(len(paths))
+	return changed
+}
+
+func positions(paths, some []string) []bool {
+	at := make([]bool, len(paths))
+	for _, path := range some {
+		i, _ := slices.BinarySearchFunc(paths, path, naturalOrder)
+		at[i] = true
+	}
+	return at
+}
+
+// tasksOf marks, for each sweep, the tasks that owe their being to one of the matches.
+func (p *Plan) tasksOf(some map[*jobs.Axis][]string) [][]bool {
+	marked := make([][]bool, len(p.Sweeps))
+	for i, s := range p.Sweeps {
+		marked[i] = make([]bool, s.Len)
+		for _, a := range s.axes {
+			if len(some[a.Axis]) == 0 {
+				continue
+			}
+			at, c := positions(a.paths, some[a.Axis]), s.columns[s.column(a.Name)]
+			for task := range s.Len {
+				marked[i][task] = marked[i][task] || at[c.position(task)]
+			}
+		}
+		s.inherit(marked[i], func(sweep int) []bool { return marked[sweep] })
+	}
+	return marked
+}
+
+// inherit marks the tasks whose one parent in some job is marked.
+func (s *Sweep) inherit(own []bool, marked func(sweep int) []bool) {
+	for _, link := range s.From {
+		if link.Count != nil {
+			continue
+		}
+		parents := marked(link.Sweep)
+		for task, parent := range link.Parent {
+			own[task] = own[task] || parents[parent]
+		}
+	}
+}
+
+// compare pairs the tasks that stay, which keep their order.
+func compare(old, next *Plan, removed, added [][]bool) []Change {
+	changes := make([]Change, len(next.Sweeps))
+	for i, s := range next.Sweeps {
+		moved := slices.Repeat([]int32{-1}, old.Sweeps[i].Len)
+		touched := slices.Repeat([]bool{true}, s.Len)
+		task := 0
+		// A gather of nothing has no tasks, so it has none in common with a gather of something.
+		for before := 0; before < len(moved) && s.Len > 0; before++ {
+			if removed[i][before] {
+				continue
+			}
+			for added[i][task] {
+				task++
+			}
+			moved[before], touched[task] = int32(task), false
+			task++
+		}
+		changes[i] = Change{moved, touched}
+	}
+	return changes
+}
+
+// touch marks the tasks that read one of the files, or an output of a task that is touched.
+func (p *Plan) touch(changes []Change, files map[string]FileChange) error {
+	wasNamed := false
+	for _, change := range files {
+		wasNamed = wasNamed || !change.IsNew
+	}
+	for i, s := range p.Sweeps {
+		touched := changes[i].Touched
+		if wasNamed {
+			err := s.eachRead(func(path string, first, count int) error {
+				if _, changed := files[path]; changed {
+					mark(touched[first : first+count])
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		s.inherit(touched, func(sweep int) []bool { return changes[sweep].Touched })
+		for b, planned := range s.buffers {
+			if !s.Job.Buffers[b].Gather {
+				continue
+			}
+			parts := changes[slices.Index(p.Sweeps, planned.upstream)]
+			if slices.Contains(parts.Touched, true) || slices.Contains(parts.Moved, -1) {
+				mark(touched)
+			}
+		}
+	}
+	return nil
+}
+
+func mark(tasks []bool) {
+	for i := range tasks {
+		tasks[i] = true
+	}
+}
