@@ -93,20 +93,28 @@ func TestChainedOutputStaysOnItsDevice(t *testing.T) {
 }
 
 func TestChangedFileIsNotServedFromTheDevice(t *testing.T) {
-	p := kit.New(t)
-	p.Simulate(1)
-	kit.Save(p, "in/0.npy", ramp(8, 0, 1))
-	kit.Save(p, "x.npy", ramp(8, 0, 1))
-	const afterNap = `needs = ["nap"]` + "\n"
-	run := p.Start(sweep + scaleJob("early", "x.npy", "{i}.npy", "each.i = [0, 1]") +
-		kit.NapJob("nap", 1, 3000, `needs = ["scale", "early"]`) +
-		scaleJob("late", "x.npy", "{i}.npy", afterNap+"each.i = [0, 1]") + downstream + afterNap)
-	p.Until("the first jobs", func() bool { return len(run.Events("task_done")) >= 3 })
-	kit.Save(p, "x.npy", ramp(8, 5, 1))
-	kit.Save(p, "results/scale/0.npy", ramp(8, 9, 1))
-	run.Wait().Ends(kit.Counts{Done: 7})
-	kit.Holds(p, "results/late/1.npy", ramp(8, 5, 2)...)
-	kit.Holds(p, "results/next/0.npy", ramp(8, 9, 3)...)
+	for _, c := range []struct {
+		changed, result string
+		gain            float32
+	}{
+		{"x.npy", "results/late/1.npy", 2},
+		{"results/scale/0.npy", "results/next/0.npy", 3},
+	} {
+		t.Run(c.changed, func(t *testing.T) {
+			p := kit.New(t)
+			p.Simulate(1)
+			kit.Save(p, "in/0.npy", ramp(8, 0, 1))
+			kit.Save(p, "x.npy", ramp(8, 0, 1))
+			const afterNap = `needs = ["nap"]` + "\n"
+			run := p.Start(sweep + scaleJob("early", "x.npy", "{i}.npy", "each.i = [0, 1]") +
+				kit.NapJob("nap", 1, 3000, `needs = ["scale", "early"]`) +
+				scaleJob("late", "x.npy", "{i}.npy", afterNap+"each.i = [0, 1]") + downstream + afterNap)
+			p.Until("the first jobs", func() bool { return len(run.Events("task_done")) >= 3 })
+			kit.Save(p, c.changed, ramp(8, 5, 1))
+			run.Wait().Ends(kit.Counts{Done: 7})
+			kit.Holds(p, c.result, ramp(8, 5, c.gain)...)
+		})
+	}
 }
 
 func TestTasksTooLargeForOneAnotherTakeTurns(t *testing.T) {

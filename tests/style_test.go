@@ -7,23 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 )
-
-// passedOver lists the folders that still have such headers, in them or below.
-var passedOver = []string{
-	"cmd/clbatch",
-	"devicepool/worker",
-	"internal/cl",
-	"internal/engine",
-	"internal/inbox",
-	"internal/insight",
-	"internal/service",
-	"jobs",
-	"scheduler",
-}
 
 // A change of state is easily missed in the header of an if or a switch, so only a declaration may stand there.
 func TestHeadersOnlyDeclare(t *testing.T) {
@@ -36,8 +21,6 @@ func TestHeadersOnlyDeclare(t *testing.T) {
 		case err != nil:
 			return err
 		case entry.IsDir() && path != ".." && (entry.Name() == "testdata" || entry.Name()[0] == '.'):
-			return fs.SkipDir
-		case slices.Contains(passedOver, strings.TrimPrefix(path, "../")):
 			return fs.SkipDir
 		case filepath.Ext(path) != ".go":
 			return nil

@@ -93,7 +93,8 @@ func (r *run) later(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
 func (r *run) work(path string, summary *engine.Summary) (err error) {
 	r.signals = make(chan os.Signal, 2)
 	signal.Notify(r.signals, syscall.SIGINT, syscall.SIGTERM)
-	if r.config, err = configs.Load(path); err != nil {
+	r.config, err = configs.Load(path)
+	if err != nil {
 		return err
 	}
 	if r.config.Watch.Dir != "" && r.only == "" {
@@ -185,12 +186,14 @@ func (r *run) verdict(err error) error {
 
 // start opens the log and the state folder, and starts the engine with no devices yet.
 func (r *run) start() (err error) {
-	if r.log, err = logging.Open(r.config.Log); err != nil {
+	r.log, err = logging.Open(r.config.Log)
+	if err != nil {
 		return err
 	}
 	r.later(r.log.Flush)
 	warn := func(message string) { r.log.Warn().Str("event", "storage").Msg(message) }
-	if r.store, err = storage.Open(r.config.State, warn); err != nil {
+	r.store, err = storage.Open(r.config.State, warn)
+	if err != nil {
 		return err
 	}
 	r.later(func() {
@@ -198,7 +201,8 @@ func (r *run) start() (err error) {
 			warn(err.Error())
 		}
 	})
-	if r.control, err = control.Listen(r.config.State); err != nil {
+	r.control, err = control.Listen(r.config.State)
+	if err != nil {
 		return err
 	}
 	r.later(func() {

@@ -61,7 +61,8 @@ func (r *run) serve(summary *engine.Summary) error {
 		case received := <-r.signals:
 			manager.Stopping()
 			s.Stop()
-			if r.drain(received); r.once {
+			r.drain(received)
+			if r.once {
 				return exit{code: 128 + int(received.(syscall.Signal))}
 			}
 			return nil

@@ -50,7 +50,8 @@ func askLease(path string) (open, known bool) {
 		return true, errors.Is(err, unix.EWOULDBLOCK)
 	}
 	defer unix.Close(fd)
-	if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err != nil {
 		return true, errors.Is(err, unix.EAGAIN)
 	}
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)

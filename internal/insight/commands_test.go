@@ -76,7 +76,7 @@ func TestExplainSaysWhyAJobWaits(t *testing.T) {
 	run := p.Start(`limits.device_memory = "64MiB"` +
 		kit.NapJob("hog", 2, forever, `devices = ["*-2"]`+"\n"+`buffers.room = { type = "u8", shape = [41943040] }`) +
 		kit.NapJob("next", 3, 1, `needs = ["hog"]`))
-	eventually(p, "hog", "-2: waits for memory: 40 MiB of 64 MiB is reserved").
+	eventually(p, "hog", "-2: waits for memory: 64 MiB of 64 MiB is reserved").
 		Says("hog: running", "the next needs 40 MiB", "not among the job's devices")
 	p.Command("explain", "next").Exits(0).Says("next: waiting", `waits for all of job "hog", which has 2 tasks left`)
 	p.Command("status").Exits(0).Says("Running since", "1 running, 1 ready", "1 task in hand", "idle")

@@ -40,7 +40,8 @@ func (t Timeline) load() Load {
 			seen += e.any
 		}
 	}
-	if working = max(working, seen); working == 0 {
+	working = max(working, seen)
+	if working == 0 {
 		return Load{}
 	}
 	// When nothing goes on but publishing, the run is waiting for the disk to sync.

@@ -37,7 +37,8 @@ func (s *sampler) add(t *Task, previous int64) {
 	s.lastEnd = t.Published
 	s.working += max(t.Published-max(start, previous), 0)
 	beyond := s.seen - firstTasks
-	switch s.seen++; {
+	s.seen++
+	switch {
 	case beyond < 0:
 		s.first = append(s.first, *t)
 		return
@@ -61,7 +62,8 @@ func (s *sampler) add(t *Task, previous int64) {
 func (s *sampler) timeline() Timeline {
 	timeline, next := Timeline{Tasks: s.seen, Working: s.working}, 0
 	add := func(first int, tasks []Task) {
-		if tasks = tasks[min(max(next-first, 0), len(tasks)):]; len(tasks) == 0 {
+		tasks = tasks[min(max(next-first, 0), len(tasks)):]
+		if len(tasks) == 0 {
 			return
 		}
 		if first > next || next == 0 {

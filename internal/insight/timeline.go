@@ -95,7 +95,8 @@ func (s Stretch) Bars() []Bar {
 				continue
 			}
 		}
-		if bar.Lane = slices.IndexFunc(laneEnds, func(end int64) bool { return end < bar.Start }); bar.Lane < 0 {
+		bar.Lane = slices.IndexFunc(laneEnds, func(end int64) bool { return end < bar.Start })
+		if bar.Lane < 0 {
 			bar.Lane, laneEnds = len(laneEnds), append(laneEnds, 0)
 		}
 		laneEnds[bar.Lane] = bar.End

@@ -40,7 +40,8 @@ func TestTraceHasOneKernelSpanForEachTask(t *testing.T) {
 	trace := readTrace(p)
 	kernels, seen := trace.spans("kernel"), map[string]bool{}
 	for _, e := range kernels {
-		if seen[e.Args.Task] = true; e.Name != "scale: scale" {
+		seen[e.Args.Task] = true
+		if e.Name != "scale: scale" {
 			t.Fatalf("a kernel's span is %+v", e)
 		}
 	}

@@ -146,7 +146,8 @@ func TestPausedDeviceGetsNoWork(t *testing.T) {
 	for i, name := range []string{"first", "second"} {
 		paused := workers[i].Device
 		var answer struct{ Changed bool }
-		if s.Must(json.Unmarshal([]byte(s.Command("devices", "pause", paused, "--json").Out()), &answer)); !answer.Changed {
+		s.Must(json.Unmarshal([]byte(s.Command("devices", "pause", paused, "--json").Out()), &answer))
+		if !answer.Changed {
 			t.Error("pausing changed nothing")
 		}
 		s.drop(name, kit.NapJob("nap", 8, 20, ""))
@@ -164,7 +165,8 @@ func TestSocketIsOpenToOwnerAndGroupOnly(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0))
 	s := newSite(t).serve(watch)
 	info, err := os.Stat(s.Path(".clbatch/control.sock"))
-	if s.Must(err); info.Mode() != os.ModeSocket|0o660 {
+	s.Must(err)
+	if info.Mode() != os.ModeSocket|0o660 {
 		t.Errorf("its mode is %v", info.Mode())
 	}
 	s.Stop(syscall.SIGKILL)

@@ -283,7 +283,8 @@ func TestOnceEmptiesTheFolderAndExitsAsABatch(t *testing.T) {
 	s.Project.Run(watch, "--once").Ends(kit.Counts{Failed: 1})
 
 	defer s.begin("inbox/open.toml", double, "")()
-	if s.Project.Run(strings.Replace(watch, "1h", "0s", 1), "--once").Exits(0).Await("drop_left"); !s.Has("inbox/open.toml") {
+	s.Project.Run(strings.Replace(watch, "1h", "0s", 1), "--once").Exits(0).Await("drop_left")
+	if !s.Has("inbox/open.toml") {
 		t.Error("the open file was taken")
 	}
 	s.Drivers()

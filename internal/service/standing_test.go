@@ -59,7 +59,8 @@ func TestCancelledStandingJobRestsUntilItIsRetried(t *testing.T) {
 	s.serve(watch+each("one", "frames/*.npy", true)+each("other", "frames/*.npy", true)).awaitEvents("finished", 2)
 	s.Command("cancel", "one").Exits(0).Says("until it is retried")
 	s.arrive("b.npy", 2)
-	if s.awaitFile("results/other/b.npy"); s.Has("results/one/b.npy") {
+	s.awaitFile("results/other/b.npy")
+	if s.Has("results/one/b.npy") {
 		t.Error("the cancelled job ran")
 	}
 	s.Command("retry", "one").Exits(0)

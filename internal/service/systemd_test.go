@@ -53,7 +53,8 @@ func TestSystemdHearsOfEachStage(t *testing.T) {
 	hear("WATCHDOG=1")
 	hear("WATCHDOG=1")
 	environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", s.Await("worker_started").Pid))
-	if s.Must(err); strings.Contains(string(environment), "NOTIFY_SOCKET") {
+	s.Must(err)
+	if strings.Contains(string(environment), "NOTIFY_SOCKET") {
 		t.Error("a worker could speak for the service")
 	}
 	s.drop("scan", double)
