@@ -36,6 +36,7 @@ func (s *Scheduler) DeviceLost(id string, l Loss) {
 	if d == nil || d.status != up {
 		return
 	}
+	afterOthers := d.sent > 1
 	s.setStatus(d, down, cmp.Or(l.Err, errors.New("the worker was lost")))
 	tasks := s.evacuate(d)
 	guilty := culprit(tasks, l)
@@ -44,6 +45,10 @@ func (s *Scheduler) DeviceLost(id string, l Loss) {
 		switch {
 		case s.abandoned(t):
 			continue
+		case t == guilty && l.Cause == task.Crashed && l.Task == nil && afterOthers && !t.doubted:
+			// An earlier task's stray write may have broken the worker, or be reported late.
+			t.doubted = true
+			t.suspect = true
 		case t == guilty:
 			t.suspect, d.accused = true, t
 			t.job.alone = t.job.alone || l.Cause != task.TimedOut

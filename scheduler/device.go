@@ -24,6 +24,7 @@ type device struct {
 	reason     error // why it is down or set aside
 	paused     bool
 	restarting bool
+	sent       int // tasks that its present worker has been given
 
 	tasks      taskList // in the order sent
 	window     load     // the tasks that are not parked
@@ -138,6 +139,7 @@ func (s *Scheduler) RemoveDevice(id string) {
 
 func (s *Scheduler) setStatus(d *device, to status, reason error) {
 	d.status, d.reason, d.restarting = to, reason, false
+	d.sent = 0
 	s.poolsStale = true
 }
 
@@ -179,6 +181,7 @@ func (s *Scheduler) occupy(t *entry, d *device) {
 		d.progressAt, d.headSince = s.now, s.now
 	}
 	t.device = d
+	d.sent++
 	d.tasks.insertAfter(d.tasks.last, t)
 	d.window.add(t, 1)
 	t.seat.add(t, 1)

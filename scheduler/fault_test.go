@@ -42,6 +42,18 @@ func TestOneBadTaskCostsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestTaskIsNotChargedForDamageThatAnotherLeft(t *testing.T) {
+	m := newSim(t, 1)
+	// The first crash makes all suspects. Then 3 passes alone, but breaks the worker for the next.
+	m.crashWhen(task.Crashed, func(_ *card, id task.ID) bool { return id.Index == 3+m.losses && m.losses < 2 })
+	m.add(Job{ID: 1, Tasks: 8})
+	m.finish()
+	m.expect(Counts{Done: 8})
+	if m.losses != 2 {
+		t.Errorf("%d losses", m.losses)
+	}
+}
+
 func TestBrokenDeviceAcquitsItsTask(t *testing.T) {
 	m := newSim(t, 1, 1)
 	m.cards["d0"].broken = true

@@ -35,8 +35,9 @@ type entry struct {
 	placement
 
 	failures, changes, kills int
-	moves                    int // times recalled for another device
-	shortages                int // times its device ran out of memory
+	doubted                  bool // a crash of its has been put down to the tasks before it
+	moves                    int  // times recalled for another device
+	shortages                int  // times its device ran out of memory
 	refusals                 refusals
 	suspect                  bool
 	crashed                  bool // has been charged with a crash

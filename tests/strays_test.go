@@ -73,6 +73,13 @@ step = [{ kernel = "k", global = "own.size" }]`, guilty[j], at, tasks, size))
 	for ended := 0; !run.Exited(); ended = len(run.Events("task_done")) {
 		p.Until("progress", func() bool { return run.Exited() || len(run.Events("task_done")) > ended })
 	}
+	for _, f := range run.Summary().Failures {
+		var j, i int
+		_, err := fmt.Sscanf(f.Task, "j%d[i=%d]", &j, &i)
+		if err != nil || i != guilty[j] {
+			t.Errorf("%s did not stray, but failed: %s", f.Task, f.Error)
+		}
+	}
 	for j := range strays {
 		for i := range tasks {
 			if i != guilty[j] {
