@@ -26,6 +26,27 @@ func (t *Task) Clone() *Task {
 	return &clone
 }
 
+// FingerprintSlot is the place, in a list of a task's fingerprints, of the file that a buffer reads or expects.
+func FingerprintSlot(buffer int, expected bool) int {
+	if expected {
+		return 2*buffer + 1
+	}
+	return 2 * buffer
+}
+
+// InputAt gives the file of a FingerprintSlot, or nil if the task has none there.
+func (t *Task) InputAt(slot int) *task.Input {
+	switch b := slot / 2; {
+	case b >= len(t.Buffers):
+		return nil
+	case slot == FingerprintSlot(b, true):
+		return t.Buffers[b].Expect
+	case len(t.Buffers[b].Inputs) == 1:
+		return &t.Buffers[b].Inputs[0]
+	}
+	return nil
+}
+
 // Binding is one each value.
 type Binding struct {
 	Name  string

@@ -3,6 +3,7 @@ package storage
 import (
 	"slices"
 
+	"clbatch/internal/checksum"
 	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
@@ -18,10 +19,14 @@ type Query struct {
 	FormerKey func() task.Key
 	// ReadsAsIn is asked, once, about a result from an earlier array.Revision.
 	ReadsAsIn func(revision int) bool
+	// Confirm is asked about the fingerprints of a result that is otherwise current. They are dropped once
+	// the files are trusted.
+	Confirm func(fingerprints []checksum.Fingerprint) (same, trusted bool)
 
-	held            // the task's best record
-	others []stored // the task's other records
-	line   []byte
+	held             // the task's best record
+	others  []stored // the task's other records
+	line    []byte
+	trusted bool // the record has fingerprints that it no longer needs
 }
 
 // Check answers queries, and lists the tasks that need not run in the manifest. Their files come back
@@ -58,7 +63,7 @@ func (f *Folder) Check(queries ...*Query) {
 	var dated []*held
 	for _, q := range queries {
 		f.settle(q)
-		if q.Reason == Current && (q.was.revision < array.Revision || q.rec.formerKey || q.rec.form != f.formID) {
+		if q.Reason == Current && (q.was.revision < array.Revision || q.rec.formerKey || q.rec.form != f.formID || q.trusted) {
 			q.was.revision = array.Revision
 			q.rec.key, q.rec.form, q.rec.formerKey = q.Key, f.formID, false
 			dated = append(dated, &q.held)
@@ -119,7 +124,21 @@ func (f *Folder) judgeRecord(q *Query) Reason {
 		return OutputChanged
 	case q.was.revision < array.Revision && !q.ReadsAsIn(int(q.was.revision)):
 		return ReadDifferently
+	case q.rec.fingerprints != nil:
+		return q.confirm()
 	}
+	return Current
+}
+
+func (q *Query) confirm() Reason {
+	same, trusted := q.Confirm(q.rec.fingerprints)
+	if !same {
+		return InputChanged
+	}
+	if trusted {
+		q.rec.fingerprints = nil
+	}
+	q.trusted = trusted
 	return Current
 }
 

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"clbatch/internal/checksum"
 	"clbatch/internal/fileid"
 	"clbatch/internal/task"
 )
@@ -87,7 +89,7 @@ func TestRecordsRoundTrip(t *testing.T) {
 		{name: "a", id: fileid.ID{Size: math.MaxInt64, Mtime: math.MinInt64, Ctime: math.MaxInt64, Inode: math.MaxUint64}},
 		{name: strings.Repeat("b", 300), old: 200},
 		{name: "c", old: 1, moving: true},
-	}, form: "\x00form"}
+	}, form: "\x00form", fingerprints: []checksum.Fingerprint{"", "a fingerprint", ""}}
 	row := seal("task", origin{"device", "driver"}, string(appendField([]byte(want.pack()), 99, "a field of a later release")))
 	task, from, packed, ok := unseal(row)
 	if got := unpack(packed); !ok || task != "task" || from != (origin{"device", "driver"}) || !reflect.DeepEqual(got, want) {
@@ -260,5 +262,28 @@ func TestManyGoroutinesAndADraftOnDisk(t *testing.T) {
 		p.finish()
 		p.wantListed(want...)
 		p.wantRows("results", tasks)
+	}
+}
+
+func TestFingerprintsAreConfirmedUntilTheirFilesAreTrusted(t *testing.T) {
+	p := newProject(t)
+	p.start(FolderOptions{})
+	r := p.result("task", 1, "out")
+	r.Fingerprints = []checksum.Fingerprint{"", "fingerprint"}
+	p.must(errors.Join(p.publish(r)...))
+	p.finish()
+	for i, run := range []struct {
+		same, trusted bool
+		want          Reason
+	}{{true, false, Current}, {false, true, InputChanged}, {true, true, Current}, {false, false, Current}} {
+		p.start(FolderOptions{})
+		q := Query{Task: "task", Key: r.Key, Confirm: func(fingerprints []checksum.Fingerprint) (bool, bool) {
+			return run.same && slices.Equal(fingerprints, r.Fingerprints), run.trusted
+		}}
+		p.folder.Check(&q)
+		if q.Reason != run.want {
+			t.Errorf("run %d: %v", i, q.Reason)
+		}
+		p.finish()
 	}
 }

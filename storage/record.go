@@ -6,17 +6,19 @@ import (
 	"slices"
 	"time"
 
+	"clbatch/internal/checksum"
 	"clbatch/internal/fileid"
 	"clbatch/internal/task"
 )
 
 // record is what is remembered of a result. It is held packed, since there may be millions.
 type record struct {
-	key       task.Key
-	timings   Timings
-	outputs   []published
-	form      string // the job's Form.ID; empty in the records of earlier releases
-	formerKey bool   // an earlier release made the key
+	key          task.Key
+	timings      Timings
+	outputs      []published
+	fingerprints []checksum.Fingerprint // of the inputs whose times could not be trusted, by jobs.FingerprintSlot
+	form         string                 // the job's Form.ID; empty in the records of earlier releases
+	formerKey    bool                   // an earlier release made the key
 }
 
 // published is one output file.
@@ -32,9 +34,10 @@ type origin struct{ device, driver string }
 
 // The tags of the optional fields that follow a record's outputs. A tag is never given another meaning.
 const (
-	formField      = 1
-	oldField       = 2
-	formerKeyField = 3
+	formField         = 1
+	oldField          = 2
+	formerKeyField    = 3
+	fingerprintsField = 4
 )
 
 func (r *record) pack() string {
@@ -52,6 +55,7 @@ func (r *record) pack() string {
 	b = appendText(b, "") // no output has this name
 	b = appendField(b, formField, r.form)
 	b = appendField(b, oldField, r.packOld())
+	b = appendField(b, fingerprintsField, r.packFingerprints())
 	if r.formerKey {
 		b = appendField(b, formerKeyField, "1")
 	}
@@ -69,6 +73,14 @@ func (r *record) packOld() string {
 			out.old = -out.old
 		}
 		b = binary.AppendVarint(b, int64(out.old))
+	}
+	return string(b)
+}
+
+func (r *record) packFingerprints() string {
+	var b []byte
+	for _, fingerprint := range r.fingerprints {
+		b = appendText(b, string(fingerprint))
 	}
 	return string(b)
 }
@@ -98,6 +110,10 @@ func unpack(packed string) record {
 			r.form = string(value)
 		case formerKeyField:
 			r.formerKey = true
+		case fingerprintsField:
+			for value != "" {
+				r.fingerprints = append(r.fingerprints, checksum.Fingerprint(value.text()))
+			}
 		case oldField:
 			for i := range r.outputs {
 				old := int(value.number())

@@ -3,6 +3,7 @@ package storage
 import (
 	"time"
 
+	"clbatch/internal/checksum"
 	"clbatch/internal/task"
 )
 
@@ -11,8 +12,9 @@ type Result struct {
 	Folder         *Folder
 	Task           string
 	Key            task.Key
-	Each           []byte        // a JSON object
-	Outputs        []task.Output // the snapshots, then a file for each of FolderOptions.Buffers
+	Fingerprints   []checksum.Fingerprint // for Query.Confirm
+	Each           []byte                 // a JSON object
+	Outputs        []task.Output          // the snapshots, then a file for each of FolderOptions.Buffers
 	Device, Driver string
 	Timings        Timings
 	Tag            any // the caller's own

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"clbatch/devicepool/worker/memory"
+	"clbatch/internal/checksum"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/storage/array"
@@ -45,6 +46,9 @@ func (l *lane) loadBuffer(t *deviceTask, i int, b *memory.Buffer) error {
 	resident, err := l.findResident(t, &t.Buffers[i], b)
 	if err != nil {
 		return err
+	}
+	if resident != nil && t.Buffers[i].Inputs[0].Epoch != 0 {
+		t.noteFingerprint(jobs.FingerprintSlot(i, false), resident.Fingerprint)
 	}
 	if resident != nil && !b.MayWrite {
 		b.Share(resident)
@@ -111,17 +115,19 @@ func (l *lane) findResident(t *deviceTask, from *jobs.TaskBuffer, b *memory.Buff
 
 func (l *lane) loadResident(t *deviceTask, from *jobs.TaskBuffer, place memory.Place, into *memory.Block) error {
 	place.Block = into
-	sum, err := l.readInputs(t, from, &memory.Buffer{Place: place})
+	sum, fingerprint, err := l.readInputs(t, from, &memory.Buffer{Place: place})
 	if err != nil {
 		return err
 	}
+	into.Fingerprint = fingerprint
 	return l.checker.SetResident(place, sum)
 }
 
 func (l *lane) initialise(t *deviceTask, i int, b *memory.Buffer) error {
 	spec, from := &t.job.Buffers[i], &t.Buffers[i]
 	if len(from.Inputs) > 0 {
-		sum, err := l.readInputs(t, from, b)
+		sum, fingerprint, err := l.readInputs(t, from, b)
+		t.noteFingerprint(jobs.FingerprintSlot(i, false), fingerprint)
 		b.StartAsSent(&l.slab, sum)
 		return err
 	}
@@ -130,7 +136,7 @@ func (l *lane) initialise(t *deviceTask, i int, b *memory.Buffer) error {
 		if err != nil {
 			return err
 		}
-		var sum memory.Checksum
+		var sum checksum.Sum
 		err = l.send(t, b.Header, false, func(p []byte, off int64) error { copy(p, data[off:]); return nil }, b, 0, &sum)
 		b.StartAsSent(&l.slab, sum.Total())
 		return err

@@ -3,13 +3,16 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"clbatch/devicepool/wire"
 	"clbatch/devicepool/worker/memory"
+	"clbatch/internal/checksum"
 	"clbatch/internal/fileid"
 	"clbatch/internal/task"
 	"clbatch/jobs"
@@ -17,7 +20,7 @@ import (
 )
 
 // send puts an array into b, from byte base on, and adds it to b's checksum.
-func (l *lane) send(t *deviceTask, h array.Header, parallel bool, read func([]byte, int64) error, b *memory.Buffer, base int64, sum *memory.Checksum) error {
+func (l *lane) send(t *deviceTask, h array.Header, parallel bool, read func([]byte, int64) error, b *memory.Buffer, base int64, sum *checksum.Sum) error {
 	summed := func(piece []byte, offset int64) error {
 		return readSummed(piece, h.Unit(), func(part []byte, at int64) error {
 			err := read(part, offset+at)
@@ -50,23 +53,51 @@ func readSummed(pinned []byte, unit int, read func(part []byte, at int64) error)
 	return nil
 }
 
-// readInputs sends a buffer's files to b, and returns their checksum.
-func (l *lane) readInputs(t *deviceTask, from *jobs.TaskBuffer, b *memory.Buffer) (total uint64, err error) {
+// source is an array in a file.
+type source struct {
+	*array.Reader
+	fingerprint func() checksum.Fingerprint // for after the last read
+	release     func()                      // nil unless the table cache holds the array
+}
+
+func (s source) close() {
+	s.Close()
+	if s.release != nil {
+		s.release()
+	}
+}
+
+// fingerprinted gives what to read an input from, and then its fingerprint, which is empty unless it has an epoch.
+func fingerprinted(file fileid.File, in task.Input) (io.ReaderAt, func() checksum.Fingerprint) {
+	if in.Epoch == 0 {
+		return file, func() checksum.Fingerprint { return "" }
+	}
+	reader := &checksum.Reader{File: file}
+	return reader, reader.Fingerprint
+}
+
+// readInputs sends a buffer's files to b, and returns the array's checksum and a lone file's fingerprint.
+func (l *lane) readInputs(t *deviceTask, from *jobs.TaskBuffer, b *memory.Buffer) (total uint64, fingerprint checksum.Fingerprint, err error) {
 	t.run.result.Uploads++
-	var sum memory.Checksum
+	var sum checksum.Sum
 	part := from.Header.Bytes() / int64(len(from.Inputs))
 	readPart := func(i int) error {
 		return withInput(from.Inputs[i], func(file fileid.File) error {
-			r, done, err := openInput(file, from.Inputs[i], from)
+			r, err := openInput(file, from.Inputs[i], from)
 			if err != nil {
 				return err
 			}
-			defer done()
-			defer r.Close()
-			if r.Header.Bytes() != part {
+			defer r.close()
+			// An edit that leaves the ID alone may have changed the header since it was planned.
+			alike := r.Header.Type == from.Header.Type && slices.Equal(r.Header.Shape, from.Header.Shape)
+			if r.Header.Bytes() != part || from.Inputs[i].Epoch != 0 && !alike {
 				return fmt.Errorf("%s %w", file.Path, errChanged)
 			}
-			return l.send(t, r.Header, r.Parallel, r.Read, b, int64(i)*part, &sum)
+			err = l.send(t, r.Header, r.Parallel, r.Read, b, int64(i)*part, &sum)
+			if len(from.Inputs) == 1 {
+				fingerprint = r.fingerprint()
+			}
+			return err
 		})
 	}
 	readAll := func() error {
@@ -85,7 +116,7 @@ func (l *lane) readInputs(t *deviceTask, from *jobs.TaskBuffer, b *memory.Buffer
 	} else {
 		err = readAll()
 	}
-	return sum.Total(), err
+	return sum.Total(), fingerprint, err
 }
 
 // withInput opens an input, and sees that it is the planned file both before and after use.

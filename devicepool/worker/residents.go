@@ -90,7 +90,7 @@ func digestOf(inputs []task.Input) [sha256.Size]byte {
 			// checked that nothing else has touched it.
 			in.ID.Ctime = 0
 		}
-		text = fmt.Appendln(text, in.Path, in.ID)
+		text = fmt.Appendln(text, in.Path, in.ID, in.Epoch)
 	}
 	return sha256.Sum256(text)
 }

@@ -16,6 +16,7 @@ import (
 
 	"clbatch/devicepool/wire"
 	"clbatch/devicepool/worker/memory"
+	"clbatch/internal/checksum"
 	"clbatch/internal/fileid"
 	"clbatch/internal/task"
 	"clbatch/jobs"
@@ -138,17 +139,18 @@ func (l *lane) compare(t *deviceTask, i int, b *memory.Buffer) error {
 		return err
 	}
 	return withInput(*expect, func(file fileid.File) error {
-		want, done, err := openExpected(file, &t.Buffers[i], b.Header)
+		want, err := openExpected(file, &t.Buffers[i], b.Header)
 		if err != nil {
 			return err
 		}
-		defer done()
-		defer want.Close()
-		sink, err := array.Compare(want, file.Path, b.Header, rtol, atol)
+		defer want.close()
+		sink, err := array.Compare(want.Reader, file.Path, b.Header, rtol, atol)
 		if err != nil {
 			return err
 		}
-		return l.worker.drain(t, b, l.worker.host.freeCores(), sink, b.Verify)
+		err = l.worker.drain(t, b, l.worker.host.freeCores(), sink, b.Verify)
+		t.noteFingerprint(jobs.FingerprintSlot(i, true), want.fingerprint())
+		return err
 	})
 }
 
@@ -166,7 +168,7 @@ func tolerance(scope *jobs.Scope, e *expr.Expr) (float64, error) {
 // summing takes the checksum of each piece after the sink has had it, and so sees any change up to then.
 type summing struct {
 	array.Sink
-	sum memory.Checksum
+	sum checksum.Sum
 }
 
 func (s *summing) Write(piece []byte, offset int64) error {

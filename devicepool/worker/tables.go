@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"clbatch/internal/checksum"
 	"clbatch/internal/fileid"
 	"clbatch/internal/task"
 	"clbatch/jobs"
@@ -23,23 +24,25 @@ const (
 // tables keeps the parsed tables that further tasks are likely to read.
 var tables tableCache
 
-// openInput opens one of a buffer's files. The caller closes the Reader, and then calls done.
-func openInput(file fileid.File, in task.Input, from *jobs.TaskBuffer) (r *array.Reader, done func(), err error) {
+// openInput opens one of a buffer's files.
+func openInput(file fileid.File, in task.Input, from *jobs.TaskBuffer) (source, error) {
 	if array.IsTable(in.Path) && (len(from.Read.Slice) > 0 || from.Shared && len(from.Inputs) == 1) {
 		return tables.open(file, in, from.Read)
 	}
-	r, err = array.Open(file, in.ID.Size, in.Path, from.Read)
-	return r, func() {}, err
+	data, fingerprint := fingerprinted(file, in)
+	r, err := array.Open(data, in.ID.Size, in.Path, from.Read)
+	return source{Reader: r, fingerprint: fingerprint}, err
 }
 
-// openExpected is openInput for the file that a buffer holding got is compared with.
-func openExpected(file fileid.File, from *jobs.TaskBuffer, got array.Header) (r *array.Reader, done func(), err error) {
+// openExpected opens the file that a buffer holding got is compared with.
+func openExpected(file fileid.File, from *jobs.TaskBuffer, got array.Header) (source, error) {
 	in := *from.Expect
 	if array.IsTable(in.Path) {
 		return tables.open(file, in, array.Expecting(got, from.ExpectTable))
 	}
-	r, err = array.OpenExpected(file, in.ID.Size, in.Path, got)
-	return r, func() {}, err
+	data, fingerprint := fingerprinted(file, in)
+	r, err := array.OpenExpected(data, in.ID.Size, in.Path, got)
+	return source{Reader: r, fingerprint: fingerprint}, err
 }
 
 type tableCache struct {
@@ -58,25 +61,30 @@ type tableEntry struct {
 	key   tableKey
 	users int
 
-	parse sync.Once
-	table *array.Table // nil if there is an error
-	err   error
+	parse       sync.Once
+	table       *array.Table // nil if there is an error
+	fingerprint checksum.Fingerprint
+	err         error
 }
 
 // open parses a table unless that has been done, or waits while another task does.
-func (c *tableCache) open(file fileid.File, in task.Input, o array.ReadOptions) (*array.Reader, func(), error) {
+func (c *tableCache) open(file fileid.File, in task.Input, o array.ReadOptions) (source, error) {
 	e := c.acquire(tableKey{in, o.Parsing()})
-	e.parse.Do(func() { e.table, e.err = array.ParseTable(file, in.ID.Size, in.Path, o) })
+	e.parse.Do(func() {
+		data, fingerprint := fingerprinted(file, in)
+		e.table, e.err = array.ParseTable(data, in.ID.Size, in.Path, o)
+		e.fingerprint = fingerprint()
+	})
 	if e.err != nil {
 		c.release(e)
-		return nil, nil, e.err
+		return source{}, e.err
 	}
 	r, err := e.table.Open(in.Path, o)
 	if err != nil {
 		c.release(e)
-		return nil, nil, err
+		return source{}, err
 	}
-	return r, func() { c.release(e) }, nil
+	return source{r, func() checksum.Fingerprint { return e.fingerprint }, func() { c.release(e) }}, nil
 }
 
 func (c *tableCache) acquire(key tableKey) *tableEntry {

@@ -8,6 +8,7 @@ import (
 	"clbatch/devicepool/wire"
 	"clbatch/devicepool/worker/memory"
 	"clbatch/devicepool/worker/program"
+	"clbatch/internal/checksum"
 	"clbatch/internal/task"
 	"clbatch/internal/wait"
 	"clbatch/jobs"
@@ -78,6 +79,17 @@ func (t *deviceTask) note(phase wire.Phase, start time.Time, took, busy time.Dur
 	}
 	span.End = max(span.End, from+int64(took))
 	span.Busy += busy
+}
+
+// noteFingerprint keeps the fingerprint of one of the task's files, if it has one.
+func (t *deviceTask) noteFingerprint(slot int, fingerprint checksum.Fingerprint) {
+	if fingerprint == "" {
+		return
+	}
+	if t.run.result.Fingerprints == nil {
+		t.run.result.Fingerprints = make([]checksum.Fingerprint, jobs.FingerprintSlot(len(t.Buffers), false))
+	}
+	t.run.result.Fingerprints[slot] = fingerprint
 }
 
 func (t *deviceTask) timed(phase wire.Phase, work func() error) error {

@@ -224,7 +224,7 @@ func (s *agentSession) placeInputs(inputs []*task.Input, numbers []fileNumber) (
 		}
 		renamed = append(renamed, file.path, in.Path)
 		// As Produced, it is read without first waiting to see whether someone is still writing it.
-		*in = task.Input{Path: file.path, ID: file.id, Produced: true}
+		*in = task.Input{Path: file.path, ID: file.id, Produced: true, Epoch: in.Epoch}
 	}
 	return renamed, nil
 }
@@ -255,6 +255,6 @@ func (s *agentSession) keep(t *localTask, output task.Output) fileNumber {
 	}
 	id, err := fileid.Stat(path)
 	s.lastKept--
-	s.files[s.lastKept] = &cached{version{path, id}, err}
+	s.files[s.lastKept] = &cached{version{path: path, id: id}, err}
 	return s.lastKept
 }

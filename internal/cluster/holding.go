@@ -165,7 +165,7 @@ func (h *holding) checkSharedFolders() error {
 	}
 	for i, in := range h.inputs {
 		if h.files[i] == nil && h.changed == nil {
-			h.changed = version{in.Path, in.ID}.verify(fileid.Stat(in.Path))
+			h.changed = versionOf(in).verify(fileid.Stat(in.Path))
 		}
 	}
 	h.expires = fileid.NextLook(began)

@@ -313,3 +313,29 @@ func TestStatusCancelAndTimeline(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEditThroughAMappingReachesAnAgent(t *testing.T) {
+	const job = `
+[[job]]
+name = "j"
+source = "scale.cl"
+each.i = [0, 1]
+buffers = { in = { read = "shm/x.csv", type = "f32" }, out = { like = "in", write = "{i}.npy" } }
+step = [{ kernel = "scale", args = { gain = 2 }, global = "in.size" }]
+`
+	r := anyDeviceRig(t)
+	r.InMemory("shm")
+	r.Write("shm/x.csv", "1\n")
+	service := r.coordinate(`watch = { dir = "inbox", settle = "50ms" }` + job)
+	r.agent("one")
+	await := func(done int) {
+		r.Until("the tasks", func() bool { return len(service.Events("task_done")) == done })
+	}
+	await(2)
+	r.EditMapped("shm/x.csv", "1", "7")
+	r.Must(service.Process.Signal(syscall.SIGHUP))
+	await(4)
+	kit.Holds[float32](r.Project, "results/j/1.npy", 14)
+	service.Stop(syscall.SIGTERM)
+	r.coordinate(job).Wait().Ends(kit.Counts{Cached: 2})
+}

@@ -12,9 +12,12 @@ const maxIdleFiles = 1 << 16
 
 // version is one version of one of the coordinator's files.
 type version struct {
-	path string
-	id   fileid.ID
+	path  string
+	id    fileid.ID
+	epoch uint64 // see task.Input
 }
+
+func versionOf(in *task.Input) version { return version{in.Path, in.ID, in.Epoch} }
 
 // asMade is how an output is known from before it was published, which changes its ctime alone.
 func (v version) asMade() version {
@@ -49,7 +52,7 @@ type ledger struct {
 }
 
 func (l *ledger) find(in *task.Input) *entry {
-	v := version{in.Path, in.ID}
+	v := versionOf(in)
 	if made := l.entries[v.asMade()]; made != nil && in.Produced {
 		return made
 	}
@@ -60,7 +63,7 @@ func (l *ledger) find(in *task.Input) *entry {
 func (l *ledger) measure(inputs []*task.Input) (all, more int64) {
 	seen := map[version]bool{}
 	for _, in := range inputs {
-		if v := (version{in.Path, in.ID}); !seen[v] {
+		if v := versionOf(in); !seen[v] {
 			seen[v] = true
 			all += v.room()
 			if e := l.find(in); e == nil || e.users == 0 {
@@ -77,7 +80,7 @@ func (l *ledger) hold(in *task.Input) (e *entry, isNew bool) {
 	e = l.find(in)
 	if e == nil {
 		l.last++
-		e, isNew = l.add(version{in.Path, in.ID}, l.last), true
+		e, isNew = l.add(versionOf(in), l.last), true
 		l.unsent = append(l.unsent, e)
 	}
 	e.users++

@@ -12,6 +12,8 @@ import (
 type File struct {
 	FD   int
 	Path string
+
+	device uint64 // set by Open
 }
 
 // Open opens a regular file for reading and identifies it. It never waits on a pipe.
@@ -20,10 +22,12 @@ func Open(path string) (File, ID, error) {
 	if err != nil {
 		return f, ID{}, err
 	}
-	id, err := f.ID()
+	var st unix.Stat_t
+	id, err := identify(path, &st, unix.Fstat(f.FD, &st))
 	if err != nil {
 		f.Close()
 	}
+	f.device = st.Dev
 	return f, id, err
 }
 
@@ -36,11 +40,14 @@ func open(path string, flags int) (File, error) {
 	for {
 		fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o666)
 		if err != unix.EINTR { //nolint:errorlint // system calls return bare numbers
-			f := File{fd, path}
+			f := File{FD: fd, Path: path}
 			return f, f.wrap("open", err)
 		}
 	}
 }
+
+// Name gives the path.
+func (f File) Name() string { return f.Path }
 
 // ID identifies the file as it is now.
 func (f File) ID() (ID, error) { return Of(f.FD, f.Path) }

@@ -4,19 +4,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"clbatch/internal/fileid"
 )
-
-const zfsMagic = 0x2fc12fc1
-
-var localFileSystems = []int64{
-	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
-	unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfsMagic,
-}
 
 func (s *Settler) isLocal(path string, device uint64) bool {
 	local, known := s.local[device]
@@ -25,7 +19,7 @@ func (s *Settler) isLocal(path string, device uint64) bool {
 		if unix.Statfs(path, &st) != nil {
 			return false
 		}
-		local = slices.Contains(localFileSystems, st.Type)
+		local = fileid.SystemOf(&st) != fileid.Other
 		s.local[device] = local
 	}
 	return local
@@ -42,7 +36,6 @@ func (s *Settler) hasWriter(path string, device uint64) bool {
 	return s.watcher.sawWriter(s.folders[filepath.Dir(path)], filepath.Base(path)) || s.watcher.processes.write(path)
 }
 
-// askLease takes a read lease, which Linux refuses while there is a writer, and gives it back.
 func askLease(path string) (open, known bool) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -50,12 +43,7 @@ func askLease(path string) (open, known bool) {
 		return true, errors.Is(err, unix.EWOULDBLOCK)
 	}
 	defer unix.Close(fd)
-	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
-	if err != nil {
-		return true, errors.Is(err, unix.EAGAIN)
-	}
-	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
-	return false, true
+	return fileid.File{FD: fd}.HasWriter()
 }
 
 // processes knows which files are open for writing in the processes that /proc lets us look into.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
 
@@ -38,14 +39,14 @@ func write(t *testing.T, text string) (string, fileid.ID) {
 
 func TestOneParseServesEverySlice(t *testing.T) {
 	path, id := write(t, "x,y\n1,2\n3,4\n")
-	_, err := Of(path, id, floats)
+	_, err := Of(task.Input{Path: path, ID: id}, floats)
 	must(t, err)
 	must(t, os.Remove(path))
-	got, err := Of(path, id, array.ReadOptions{Type: array.F32, Slice: []int64{0, 1}, Cast: array.U8})
+	got, err := Of(task.Input{Path: path, ID: id}, array.ReadOptions{Type: array.F32, Slice: []int64{0, 1}, Cast: array.U8})
 	if err != nil || got.Header.String() != "f32[2, 2]" {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if _, err := Of(path, id, array.ReadOptions{Type: array.I32}); err == nil {
+	if _, err := Of(task.Input{Path: path, ID: id}, array.ReadOptions{Type: array.I32}); err == nil {
 		t.Error("another type was not parsed anew")
 	}
 }
@@ -53,14 +54,14 @@ func TestOneParseServesEverySlice(t *testing.T) {
 func TestOnlyTheIdentifiedFileIsRead(t *testing.T) {
 	_, id := write(t, "1\n")
 	other, _ := write(t, "secret\n")
-	if _, err := Of(other, id, floats); !errors.Is(err, ErrChanged) {
+	if _, err := Of(task.Input{Path: other, ID: id}, floats); !errors.Is(err, ErrChanged) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestARefusalComesBack(t *testing.T) {
 	path, id := write(t, "1\nx\n")
-	if _, err := Of(path, id, floats); err == nil || !strings.Contains(err.Error(), "t.csv: line 2, column 1") {
+	if _, err := Of(task.Input{Path: path, ID: id}, floats); err == nil || !strings.Contains(err.Error(), "t.csv: line 2, column 1") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -71,7 +72,7 @@ func TestADeadProcessCostsNoTable(t *testing.T) {
 	must(t, p.cmd.Process.Kill())
 	for range 2 {
 		path, id := write(t, "1\n2\n3\n")
-		if got, err := Of(path, id, floats); err != nil || got.Header.String() != "f32[3]" {
+		if got, err := Of(task.Input{Path: path, ID: id}, floats); err != nil || got.Header.String() != "f32[3]" {
 			t.Errorf("got %v, %v", got, err)
 		}
 	}

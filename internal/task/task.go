@@ -23,6 +23,9 @@ type Input struct {
 	Path     string // absolute
 	ID       fileid.ID
 	Produced bool // the file is an output of another job, named by from
+	// Epoch is 0 unless the file may change while its ID does not. It is then new for each plan, so that
+	// no copy serves a later one, and a task that reads the file takes a checksum.Fingerprint.
+	Epoch uint64
 }
 
 // GatherID names one version of the parts of a gather that many tasks may share. Those tasks hold

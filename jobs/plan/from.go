@@ -161,7 +161,7 @@ func (r *resolver) part(b, parent int, input task.Input, o array.ReadOptions) (a
 		}
 	}
 	buffer := &r.task.Buffers[b]
-	described, err := r.plan.headers.read(fileid.Open, input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
+	described, err := r.plan.headers.read(openOutput, input, o, buffer.Shared && len(buffer.Inputs) < cachedHeaders)
 	return described.Header, o, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"sync"
 
-	"clbatch/internal/fileid"
 	"clbatch/internal/task"
 	"clbatch/storage/array"
 )
@@ -22,14 +21,13 @@ type description struct {
 	array.Header
 	since   int // see array.Reader
 	warning string
+	epoch   uint64 // see task.Input
 }
 
 type headerKey struct {
 	input   task.Input
 	options string
 }
-
-type opener func(path string) (fileid.File, fileid.ID, error)
 
 func (c *headerCache) read(open opener, input task.Input, o array.ReadOptions, keep bool) (description, error) {
 	if array.IsTable(input.Path) {
@@ -59,15 +57,15 @@ func (c *headerCache) read(open opener, input task.Input, o array.ReadOptions, k
 }
 
 func readHeader(open opener, path string, o array.ReadOptions) (description, error) {
-	file, id, err := open(path)
+	file, now, err := open(path)
 	if err != nil {
 		return description{}, err
 	}
 	defer file.Close()
-	reader, err := array.Open(file, id.Size, path, o)
+	reader, err := array.Open(file, now.ID.Size, path, o)
 	if err != nil {
 		return description{}, err
 	}
 	defer reader.Close()
-	return description{Header: reader.Header, since: reader.Since}, nil
+	return description{Header: reader.Header, since: reader.Since, epoch: now.Epoch}, nil
 }

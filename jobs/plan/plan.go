@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"clbatch/internal/memo"
 	"clbatch/jobs"
 )
 
@@ -30,10 +32,12 @@ type Options struct {
 type Plan struct {
 	Sweeps []*Sweep // upstream first
 
-	options  Options
-	versions versions
-	shared   hashSet // the reads that several tasks make; see readHash
-	headers  headerCache
+	options   Options
+	versions  versions
+	shared    hashSet // the reads that several tasks make; see readHash
+	headers   headerCache
+	epoch     uint64 // of its untrusted inputs; at random, since an agent's workers outlive a run
+	confirmed memo.Map[pastRead, confirmation]
 
 	destinations []*destination // for checkLate; nil if all paths are known beforehand
 }
@@ -69,7 +73,7 @@ func expandAll(list []*jobs.Job, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{options: o}
+	p := &Plan{options: o, epoch: rand.Uint64() | 1}
 	index, tasks := map[string]int{}, 0
 	for i, j := range list {
 		s := &Sweep{Job: j, Folder: filepath.Join(results, j.Name), plan: p}

@@ -133,6 +133,9 @@ func (r *resolver) resolve() (err error) {
 		if err := r.resolveOutput(b); err != nil {
 			return r.blame(b, fmt.Errorf("write: %w", err))
 		}
+		if err := r.resolveExpected(t.Buffers[b].Expect); err != nil {
+			return r.blame(b, fmt.Errorf("expect: %w", err))
+		}
 	}
 	t.Defines, err = j.DefineLines(&r.scope)
 	if err != nil {
@@ -288,7 +291,8 @@ func (r *resolver) inputHeader(b int) (h array.Header, err error) {
 	if spec.FromJob != "" {
 		return r.producedHeader(b)
 	}
-	described, err := r.plan.headers.read(r.Job.Files().Open, buffer.Inputs[0], buffer.Read, buffer.Shared)
+	described, err := r.plan.headers.read(r.openInput, buffer.Inputs[0], buffer.Read, buffer.Shared)
 	buffer.Warning = described.warning
+	buffer.Inputs[0].Epoch = described.epoch
 	return described.Header, err
 }

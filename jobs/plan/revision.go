@@ -30,7 +30,7 @@ func (r *resolver) inputSince(b int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	described, err := r.plan.headers.read(r.Job.Files().Open, r.task.Buffers[b].Inputs[0], options, true)
+	described, err := r.plan.headers.read(r.openInput, r.task.Buffers[b].Inputs[0], options, true)
 	return described.since, err
 }
 
@@ -41,7 +41,7 @@ func (r *resolver) expectedSince(b int) (int, error) {
 	}
 	buffer := &r.task.Buffers[b]
 	if array.IsTable(buffer.Expect.Path) {
-		table, err := outlineOf(r.Job.Files().Open, buffer.Expect.Path, array.Expecting(got, buffer.ExpectTable))
+		table, _, err := outlineOf(r.openInput, buffer.Expect.Path, array.Expecting(got, buffer.ExpectTable))
 		return table.Since, err
 	}
 	file, id, err := r.Job.Files().Open(buffer.Expect.Path)

@@ -27,29 +27,29 @@ func (r *resolver) readsTable(b int) bool {
 
 // describeTable is readHeader for a table, which another process parses.
 func describeTable(open opener, path string, o array.ReadOptions) (description, error) {
-	table, err := outlineOf(open, path, o)
+	table, epoch, err := outlineOf(open, path, o)
 	if err != nil {
 		return description{}, err
 	}
 	h, err := table.Apply(path, o)
-	return description{h, table.Since, table.Warning}, err
+	return description{h, table.Since, table.Warning, epoch}, err
 }
 
-func outlineOf(open opener, path string, o array.ReadOptions) (array.Outline, error) {
+func outlineOf(open opener, path string, o array.ReadOptions) (table array.Outline, epoch uint64, err error) {
 	if o.Written && len(o.Shape) > 0 { // the worker that parses it will check that
-		return array.Outline{Header: array.Header{Type: o.Type, Shape: o.Shape}}, nil
+		return array.Outline{Header: array.Header{Type: o.Type, Shape: o.Shape}}, 0, nil
 	}
 	const tries = 3
 	for range tries {
-		file, id, err := open(path)
+		file, now, err := open(path)
 		if err != nil {
-			return array.Outline{}, err
+			return table, 0, err
 		}
 		file.Close()
-		table, err := outline.Of(path, id, o)
+		table, err := outline.Of(now, o)
 		if !errors.Is(err, outline.ErrChanged) {
-			return table, err
+			return table, now.Epoch, err
 		}
 	}
-	return array.Outline{}, fmt.Errorf("%s keeps changing; wait until it has been written", path)
+	return table, 0, fmt.Errorf("%s keeps changing; wait until it has been written", path)
 }

@@ -33,9 +33,14 @@ var verified struct {
 	known  map[string]bool
 }
 
+type identifiedFile interface {
+	Name() string
+	ID() (fileid.ID, error)
+}
+
 // verifyMember checks the checksum of the member whose data is at start.
 func verifyMember(file io.ReaderAt, member *zip.File, start int64) error {
-	identified, ok := file.(fileid.File)
+	identified, ok := file.(identifiedFile)
 	if !ok {
 		return readThrough(member)
 	}
@@ -43,7 +48,7 @@ func verifyMember(file io.ReaderAt, member *zip.File, start int64) error {
 	if err != nil {
 		return err
 	}
-	key := fmt.Sprintln(identified.Path, id, start)
+	key := fmt.Sprintln(identified.Name(), id, start, member.CRC32)
 	_, err, _ = verified.passes.Do(key, func() (any, error) {
 		if isVerified(key) {
 			return nil, nil

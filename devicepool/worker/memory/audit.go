@@ -10,7 +10,7 @@ import (
 )
 
 // A kernel can write anywhere in the device's memory, and in pinned memory too. So an array has a
-// Checksum whenever no kernel of its own task is running: from the host's reading it until the
+// checksum whenever no kernel of its own task is running: from the host's reading it until the
 // task's first step, and from the last step until it has been written to its file. In between, the
 // task has the device to itself, and what is then found in its guards is its own doing.
 

@@ -9,8 +9,12 @@ import (
 	"slices"
 
 	"clbatch/devicepool/worker/device"
+	"clbatch/internal/checksum"
 	"clbatch/internal/cl"
 )
+
+// WordSize is the unit, in bytes, of what the checker sums and moves.
+const WordSize = checksum.WordSize
 
 //go:embed checker.cl
 var checkerSource string

@@ -7,6 +7,7 @@ import (
 
 	"clbatch/devicepool/worker/device"
 	"clbatch/devicepool/worker/device/devicetest"
+	"clbatch/internal/checksum"
 	"clbatch/internal/cl"
 )
 
@@ -49,7 +50,7 @@ func testAgreement(t *testing.T, kind cl.DeviceType) {
 		for i := range data {
 			data[i] = byte(random.Uint32())
 		}
-		var want Checksum
+		var want checksum.Sum
 		cuts := []int{0, random.IntN(len(data)), random.IntN(len(data)), random.IntN(len(data)), len(data)}
 		slices.Sort(cuts)
 		for _, i := range random.Perm(4) {
@@ -87,22 +88,6 @@ func testAgreement(t *testing.T, kind cl.DeviceType) {
 	}
 }
 
-func TestChecksumSeesChangesThatAPlainSumWouldNot(t *testing.T) {
-	for name, change := range map[string]func([]byte){
-		"two signs":     func(b []byte) { b[7], b[39] = b[7]^0x80, b[39]^0x80 },
-		"two words":     func(b []byte) { b[0], b[16] = b[16], b[0] },
-		"a second diff": func(b []byte) { b[0], b[16], b[32] = b[0]+1, b[16]-2, b[32]+1 },
-	} {
-		data := make([]byte, 64)
-		data[16] = 9
-		before := sumWords(data, 0)
-		change(data)
-		if sumWords(data, 0) == before {
-			t.Errorf("%s went unseen", name)
-		}
-	}
-}
-
 func TestGuardsShrinkToFit(t *testing.T) {
 	d := &device.Device{Found: device.Found{Info: cl.DeviceInfo{MaxBuffer: 1 << 30}}}
 	pool := NewPool(d, 1<<30)
@@ -113,13 +98,5 @@ func TestGuardsShrinkToFit(t *testing.T) {
 		if p := pool.LayOut(size, 1, 0); [2]int64{p.Offset, p.after} != want || p.Total() > d.Info.MaxBuffer {
 			t.Errorf("%d bytes get %+v", size, p)
 		}
-	}
-}
-
-func BenchmarkChecksum(b *testing.B) {
-	part := make([]byte, 256<<10)
-	b.SetBytes(int64(len(part)))
-	for b.Loop() {
-		sumWords(part, 0)
 	}
 }

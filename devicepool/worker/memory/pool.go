@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"clbatch/devicepool/worker/device"
+	"clbatch/internal/checksum"
 	"clbatch/internal/cl"
 )
 
@@ -47,10 +48,11 @@ type Block struct {
 	busy  cl.Event            // a command that must end before it is written
 
 	// A resident holds an array that tasks only read.
-	key    Key
-	loaded chan struct{}
-	array  Place
-	sum    uint64
+	key         Key
+	loaded      chan struct{}
+	array       Place
+	sum         uint64
+	Fingerprint checksum.Fingerprint // of the file that it was loaded from
 }
 
 // NewPool makes a pool of at most limit bytes.

@@ -1,16 +1,18 @@
-package memory
+// Package checksum tells whether bytes have changed by accident: a buffer on its way through a device,
+// or a file whose times cannot be trusted.
+package checksum
 
 import (
 	"encoding/binary"
 	"sync"
 )
 
-// WordSize is the unit, in bytes, of checksums and of what the checker moves.
+// WordSize is the unit of a Sum, in bytes.
 const WordSize = 16
 
-// Checksum is the sum of an array's words, each mixed with its index, as checker.cl works it out.
-// It takes the array in pieces, in any order and from any goroutine.
-type Checksum struct {
+// Sum is the sum of an array's words, each mixed with its index, as the worker's checker.cl works it out.
+// It takes the array in pieces, in any order and from any goroutine. Journals hold sums, so the formula is fixed.
+type Sum struct {
 	mu    sync.Mutex
 	sum   uint64
 	split map[int64]*splitWord // by index: words of which only some bytes have come
@@ -22,7 +24,7 @@ type splitWord struct {
 }
 
 // Add takes the bytes from offset on.
-func (c *Checksum) Add(piece []byte, offset int64) {
+func (c *Sum) Add(piece []byte, offset int64) {
 	head := min(int(-offset&(WordSize-1)), len(piece))
 	tail := head + (len(piece)-head)/WordSize*WordSize
 	sum := sumWords(piece[head:tail], (offset+int64(head))/WordSize)
@@ -33,7 +35,7 @@ func (c *Checksum) Add(piece []byte, offset int64) {
 	c.addSplit(piece[tail:], offset+int64(tail))
 }
 
-func (c *Checksum) addSplit(part []byte, offset int64) {
+func (c *Sum) addSplit(part []byte, offset int64) {
 	if len(part) == 0 {
 		return
 	}
@@ -53,7 +55,7 @@ func (c *Checksum) addSplit(part []byte, offset int64) {
 }
 
 // Total is the checksum once all pieces have come. The last word is filled up with zeros.
-func (c *Checksum) Total() uint64 {
+func (c *Sum) Total() uint64 {
 	sum := c.sum
 	for index, word := range c.split {
 		sum += sumWords(word.bytes[:], index)

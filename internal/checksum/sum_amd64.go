@@ -1,4 +1,4 @@
-package memory
+package checksum
 
 import "golang.org/x/sys/cpu"
 
