@@ -35,7 +35,7 @@ func New(t *testing.T) *Rig {
 	r.Engine = engine.Start(engine.Options{Store: store, Log: zerolog.Nop(), Observers: []engine.Observer{r}})
 	r.Worker = newWorker(t, r.Engine)
 	t.Cleanup(func() {
-		r.Worker.close()
+		r.close()
 		r.Engine.Close()
 		r.Must(store.Close())
 	})
