@@ -10,6 +10,9 @@ import (
 
 const stagingName = ".staging"
 
+// ErrNameTaken fails a result that has an output of the same name as one that is listed.
+var ErrNameTaken = errors.New("another task also writes")
+
 // FolderOptions say how a folder treats its tasks.
 type FolderOptions struct {
 	Form      Form

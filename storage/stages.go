@@ -81,7 +81,7 @@ func (f *Folder) admit(it *item) error {
 	it.place = f.tasks.place(r.Task)
 	f.doubt(it.place)
 	if taken, ok := f.tasks.claim(it.place, it.record.outputs); !ok {
-		return fmt.Errorf("another task also writes %s; put the each values that differ into the name", f.path(taken))
+		return fmt.Errorf("%w %s; put the each values that differ into the name", ErrNameTaken, f.path(taken))
 	}
 	it.row = f.tasks.reserve(it.place, &it.record)
 	it.admitted = true

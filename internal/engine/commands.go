@@ -170,7 +170,7 @@ func (e *Engine) toRetry(target string) (*Group, []*Job, Answer, error) {
 	case j == nil:
 		message := fmt.Sprintf("what fails in %s will be retried when its other tasks have ended", g.submission)
 		return g, g.jobs, Answer{g.submission, true, message}, nil
-	case g.closing || g.retired:
+	case g.closing || g.retired():
 		return nil, nil, Answer{}, fmt.Errorf("this run has finished with %s; try again when it has exited", target)
 	case j.isWhole() && g.restsFor()[j] == "":
 		return nil, nil, NothingToRetry(target), nil

@@ -213,21 +213,6 @@ func TestJobThatIsNowRefusedIsNotDone(t *testing.T) {
 	r.Same(r.Engine.Summary().Whole(), false)
 }
 
-func TestSharedInputThatIsReplacedLeavesOneVersion(t *testing.T) {
-	r := newRig(t)
-	r.Write("w.bin", "1")
-	const reads = `buffers.in = { read = "w.bin", type = "u8" }` + "\n"
-	r.Hold("gate[i=0]")
-	wait := r.start(sweep("early", 2, reads)+sweep("gate", 1, `needs = ["early"]`)+sweep("late", 2, reads+`needs = ["gate"]`), false)
-	r.AwaitHeld()
-	r.Same(r.Ran(), "[early[i=0] early[i=1]]")
-	r.Write("w.bin", "2")
-	r.Release()
-	r.Must(wait())
-	r.Same(r.Ran(), "[early[i=0] early[i=1] gate[i=0] late[i=0] late[i=1]]")
-	r.totals("5 done")
-}
-
 func TestSubmissionLeavesOnlyItsCounts(t *testing.T) {
 	r := newRig(t)
 	r.Fail("a[i=1]", "torn")

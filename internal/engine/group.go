@@ -24,6 +24,7 @@ type Group struct {
 	began      time.Time
 	before     []*Group      // whose jobs it takes over
 	done       chan struct{} // closed when Run has returned
+	planTime   time.Duration // that Source.Plan last took
 
 	// The rest belongs to the loop.
 	source    Source
@@ -36,7 +37,7 @@ type Group struct {
 	follows   bool           // its latest plan has a glob that is followed
 	again     bool           // a retry has asked for another pass
 	cancelled bool           // the submission as a whole
-	retired   bool           // a reload has replaced it
+	successor *plan.Plan     // of the latest reload, if one has replaced it
 	closing   bool           // it has no further pass
 	over      bool           // and its folders are closed
 	started   time.Time      // of its first pass
@@ -62,6 +63,7 @@ type Work struct {
 	Plan       *plan.Plan
 	Changes    []plan.Change    // by sweep, from Follow; nil means every task
 	Unreadable map[string]error // by path: inputs whose tasks fail, such as those still being written
+	Retry      bool             // with no Changes: files have changed, so failed tasks run again too
 }
 
 var (
@@ -91,12 +93,9 @@ func (g *Group) add(j *Job) {
 func (e *Engine) SetJobs(p *plan.Plan, parts [][]*jobs.Job) (groups []*Group) {
 	e.call(func() {
 		for _, j := range e.own {
-			j.group.retired = true
+			j.group.successor = p
 			j.group.interrupt()
-			if len(j.stages) > 0 && !slices.ContainsFunc(p.Sweeps, j.sweep.RunsLike) {
-				e.cancelStages(j)
-				about(e.Log.Info(), "job_cancelled", j).Msgf("stopped %s, which has been changed or removed", j.Name)
-			}
+			j.group.stopIfOutdated(j)
 		}
 		for _, part := range parts {
 			g := e.newGroup("")
@@ -110,6 +109,15 @@ func (e *Engine) SetJobs(p *plan.Plan, parts [][]*jobs.Job) (groups []*Group) {
 		e.removeRetired()
 	})
 	return groups
+}
+
+func (g *Group) retired() bool { return g.successor != nil }
+
+func (g *Group) stopIfOutdated(j *Job) {
+	if g.retired() && len(j.stages) > 0 && !slices.ContainsFunc(g.successor.Sweeps, j.sweep.RunsLike) {
+		g.engine.cancelStages(j)
+		about(g.engine.Log.Info(), "job_cancelled", j).Msgf("stopped %s, which has been changed or removed", j.Name)
+	}
 }
 
 func (g *Group) adopt(spec *jobs.Job) {
@@ -136,7 +144,7 @@ func (e *Engine) ownJob(name string) *Job {
 // removeRetired removes the jobs that a reload has left out, once their last pass has ended.
 func (e *Engine) removeRetired() {
 	e.own = slices.DeleteFunc(e.own, func(j *Job) bool {
-		if !j.group.retired || !j.group.over {
+		if !j.group.retired() || !j.group.over {
 			return false
 		}
 		e.setTally(j, tally{})
@@ -160,7 +168,6 @@ func (g *Group) Run(ctx context.Context, source Source) error {
 	}
 	g.before = nil
 	for {
-		began := time.Now()
 		attempt := g.beginAttempt(ctx)
 		err := g.attempt(ctx, attempt)
 		if ctx.Err() != nil || errors.Is(err, ErrStopped) {
@@ -171,7 +178,7 @@ func (g *Group) Run(ctx context.Context, source Source) error {
 		}
 		g.engine.call(func() { g.noteError(err) })
 		if source.Stays && err != nil {
-			wait.Sleep(attempt, min(max(20*time.Since(began), time.Second), time.Minute))
+			wait.Sleep(attempt, min(max(20*g.planTime, time.Second), time.Minute))
 		} else if source.Stays {
 			<-attempt.Done()
 		}
@@ -191,39 +198,41 @@ func (g *Group) beginAttempt(ctx context.Context) context.Context {
 		g.interrupt()
 		g.interrupt = interrupt
 		g.again = false
-		if g.retired || g.cancelled {
+		if g.retired() || g.cancelled {
 			interrupt()
 		}
 	})
 	return attempt
 }
 
-// attempt looks at every task, and then at those whose files change.
+// attempt looks at every task, and then at those whose files change. After a pass that has met two
+// versions of a file it starts over.
 func (g *Group) attempt(ctx, attempt context.Context) error {
-	for mixed := 1; ; mixed++ {
-		work, err := g.nextPass(ctx, attempt, g.source.Plan)
+	mixed := 0
+	planAll := func(ctx context.Context) (Work, error) {
+		began := time.Now()
+		work, err := g.source.Plan(ctx)
+		g.planTime = time.Since(began)
+		work.Retry = work.Retry || mixed > 0
+		return work, err
+	}
+	for next := planAll; next != nil; {
+		work, err := g.nextPass(ctx, attempt, next)
 		if err != nil {
 			return err
 		}
 		path := work.Plan.Replaced()
 		if path == "" {
-			break
+			mixed, next = 0, g.source.Follow
+			continue
 		}
+		mixed++
 		if mixed == maxMixedPasses {
 			return fmt.Errorf("%s keeps changing, so the results are of several versions of it; run again once it has been written", path)
 		}
 		g.engine.Log.Warn().Str("event", "input_replaced").Str("file", path).
-			Msgf("%s was replaced while tasks were reading it, so those that had the old one run again", path)
-		g.engine.call(func() {
-			for _, j := range g.jobs {
-				j.retry = true
-			}
-		})
-	}
-	for g.source.Follow != nil {
-		if _, err := g.nextPass(ctx, attempt, g.source.Follow); err != nil {
-			return err
-		}
+			Msgf("%s was replaced or removed while tasks needed it, so all are looked at again", path)
+		next = planAll
 	}
 	return nil
 }
@@ -257,7 +266,7 @@ func (g *Group) noteError(err error) {
 func (g *Group) goesOn() (again bool) {
 	g.engine.call(func() {
 		needless := g.submission != "" && g.isWhole()
-		again = !g.retired && !g.cancelled && (g.source.Stays || g.again && !needless)
+		again = !g.retired() && !g.cancelled && (g.source.Stays || g.again && !needless)
 		g.closing = !again
 	})
 	return again

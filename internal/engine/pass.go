@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -56,10 +57,11 @@ func (g *Group) runPass(ctx context.Context, work Work) error {
 	return nil
 }
 
-// begin returns nil if the group has just been cancelled or replaced.
+// begin returns nil if the group has just been cancelled or replaced. A retry also stops a pass over
+// changed files, as a job that has rested is behind the plan that those are told from.
 func (p *pass) begin() (updates []*update) {
 	g := p.group
-	if g.cancelled || g.retired {
+	if g.cancelled || g.retired() || g.again && p.work.Changes != nil {
 		return nil
 	}
 	if g.started.IsZero() {
@@ -72,18 +74,20 @@ func (p *pass) begin() (updates []*update) {
 	resting := g.restsFor()
 	for _, sweep := range p.work.Plan.Sweeps {
 		j := g.named[sweep.Job.Name]
-		updates = append(updates, &update{job: j, sweep: sweep, resting: resting[j] != "", retry: j.retry})
+		retry := j.retry || p.work.Retry || j.err != nil // files may have changed while it was refused
+		updates = append(updates, &update{job: j, sweep: sweep, resting: resting[j] != "", retry: retry})
 	}
 	return updates
 }
 
 // prepare opens the jobs' folders, and chooses the tasks to look at.
 func (p *pass) prepare(updates []*update) error {
+	follows := p.work.Changes != nil && !slices.ContainsFunc(updates, (*update).lostFolder)
 	for i, u := range updates {
 		if u.resting {
 			continue
 		}
-		if p.work.Changes != nil {
+		if follows {
 			u.follow(p.work.Changes[i], updates)
 			continue
 		}
@@ -98,8 +102,18 @@ func (p *pass) prepare(updates []*update) error {
 	return nil
 }
 
+// lostFolder reports whether someone has removed or emptied the job's open folder.
+func (u *update) lostFolder() bool {
+	if u.resting || u.job.folder == nil {
+		return false
+	}
+	_, err := os.Stat(u.job.folder.Staging())
+	return err != nil
+}
+
 func (p *pass) reopen(u *update) (err error) {
-	if err := u.job.closeFolder(); err != nil {
+	lost := u.lostFolder()
+	if err := u.job.closeFolder(); err != nil && !lost {
 		return err
 	}
 	// The names of a followed job's later tasks are not checked against those of the earlier ones.
@@ -141,17 +155,19 @@ func renumber(old, next *plan.Sweep) []int32 {
 	return moved
 }
 
-// follow chooses the tasks whose files have changed, and the blocked ones that this may set free.
+// follow chooses the tasks whose files have changed, and those that this may set free: blocked ones,
+// and those whose output's name was another task's.
 func (u *update) follow(change plan.Change, all []*update) {
 	j := u.job
-	chosen := change.Touched
-	freed := slices.ContainsFunc(all, func(other *update) bool { return other.changed && slices.Contains(j.upstream, other.job.Name) })
+	chosen, upstream := change.Touched, plan.Upstream(u.sweep.Job)
+	freed := slices.ContainsFunc(all, func(other *update) bool { return other.changed && slices.Contains(upstream, other.job.Name) })
+	left := slices.Contains(change.Moved, -1)
 	for old, m := range j.tally.marks {
-		if freed && m.state == scheduler.Blocked && change.Moved[old] >= 0 {
+		if change.Moved[old] >= 0 && (freed && m.state == scheduler.Blocked || left && m.clashed) {
 			chosen[change.Moved[old]] = true
 		}
 	}
-	u.changed = slices.Contains(chosen, true) || slices.Contains(change.Moved, -1)
+	u.changed = left || slices.Contains(chosen, true)
 	u.tally = j.tally.carriedTo(u.sweep, change.Moved, func(index int) bool { return chosen[index] })
 	if u.changed {
 		j.folder.Renumber(func(old int) int { return int(change.Moved[old]) })
@@ -176,7 +192,7 @@ func (p *pass) start(updates []*update) {
 		j := u.job
 		j.sweep = u.sweep
 		j.err = nil
-		j.retry = j.retry && g.again
+		j.retry = j.retry && (g.again || g.retired())
 		e.setTally(j, u.tally)
 		stages[i] = e.newStage(p, j)
 		if u.changed {
@@ -189,6 +205,8 @@ func (p *pass) start(updates []*update) {
 	for _, s := range slices.Backward(stages) { // so that none is blocked first
 		if s != nil && s.job.cancelled {
 			e.scheduler.Cancel(s.id)
+		} else if s != nil {
+			g.stopIfOutdated(s.job) // by a reload since the pass began
 		}
 	}
 	for _, s := range stages {

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"clbatch/jobs/plan"
 	"clbatch/scheduler"
+	"clbatch/storage"
 )
 
 // The bounds on what is kept of failures. The log has them all.
@@ -32,6 +34,7 @@ type mark struct {
 	state   scheduler.State
 	before  scheduler.State // how it last ended, while it is looked at again
 	problem uint8           // index in problems, if it has failed or is blocked
+	clashed bool            // it failed because another task has its output's name
 }
 
 // Problem is the tasks of one job that failed, or were blocked, for one cause.
@@ -85,6 +88,7 @@ func (t *tally) end(e *TaskEnded) scheduler.State {
 	t.counts[m.state]++
 	if hasProblem(m.state) {
 		m.problem = uint8(t.addProblem(e))
+		m.clashed = errors.Is(e.Err, storage.ErrNameTaken)
 	}
 	if m.state == scheduler.Failed && len(t.failures) < maxFailures {
 		t.failures = append(t.failures, Failure{e.Job.Name, e.Name(), e.Problem(), e.Index})

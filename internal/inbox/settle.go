@@ -21,14 +21,17 @@ const (
 	recheckOpen = time.Second
 )
 
+// identity is a file, under any name.
+type identity struct{ device, inode uint64 }
+
 // stamp is one version of one file.
 type stamp struct {
-	device, inode      uint64
+	identity
 	size, mtime, ctime int64
 }
 
 func stampOf(st *unix.Stat_t) stamp {
-	return stamp{st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}
+	return stamp{identity{st.Dev, st.Ino}, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}
 }
 
 type sighting struct {

@@ -74,6 +74,9 @@ func (t *Tracker) Watch(folder string) {
 // Has reports whether a file is tracked.
 func (t *Tracker) Has(path string) bool { return t.files[path] != nil }
 
+// Found reports whether a file was there when it was last looked at.
+func (t *Tracker) Found(path string) bool { return t.Has(path) && t.files[path].err == nil }
+
 // Check tracks a file. It returns nil if that has settled, and else ErrUnsettled or why it cannot be looked at.
 func (t *Tracker) Check(path string) error {
 	f := t.files[path]
@@ -125,12 +128,19 @@ func (t *Tracker) lookAtPending() {
 	}
 }
 
-// Changes lists the files that are ready to be taken.
+// Changes lists the files that are ready to be taken. One that has gone need not settle if it is among
+// them under another name, so that no plan has it twice.
 func (t *Tracker) Changes() map[string]Change {
-	changes := map[string]Change{}
+	changes, arrived := map[string]Change{}, map[identity]bool{}
 	for path := range t.pending {
 		if f := t.files[path]; f.seen.settled {
 			changes[path] = Change{Exists: f.err == nil, IsNew: !f.known}
+			arrived[f.seen.identity] = true
+		}
+	}
+	for path := range t.pending {
+		if f := t.files[path]; f.err != nil && arrived[f.taken.identity] {
+			changes[path] = Change{}
 		}
 	}
 	return changes
@@ -154,11 +164,13 @@ func (t *Tracker) TakeNew(path string) {
 	}
 }
 
-// TakeAll takes every file.
-func (t *Tracker) TakeAll() {
-	for path := range t.files {
+// TakeAll takes every file, and reports whether any had changed since it was last taken.
+func (t *Tracker) TakeAll() (changed bool) {
+	for path, f := range t.files {
+		changed = changed || f.known && t.pending[path]
 		t.Take(path)
 	}
+	return changed
 }
 
 // Unsettled reports whether a file had not settled when it was last looked at.

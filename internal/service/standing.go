@@ -56,9 +56,10 @@ func (s *standing) planAll(ctx context.Context) (engine.Work, error) {
 		young := s.tracker.Unsettled() && time.Since(began) < watch.Settle
 		awaited := len(found.unsettled)+len(parts) > 0 && time.Since(began) < watch.InputWait
 		if found.err != nil || !young && !awaited {
-			s.tracker.TakeAll()
+			work := found.work()
+			work.Retry = s.tracker.TakeAll()
 			s.plan = found.plan
-			return found.work(), found.err
+			return work, found.err
 		}
 		if _, err := s.tracker.Pause(ctx); err != nil {
 			return engine.Work{}, err
@@ -139,7 +140,7 @@ func (s *standing) awaitNews(ctx context.Context) error {
 	}
 	paths, err := s.plan.Relist()
 	for _, path := range paths {
-		if !s.tracker.Has(path) {
+		if !s.tracker.Found(path) {
 			_ = s.tracker.Check(path)
 		}
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -24,7 +23,7 @@ type Change struct {
 type Update struct {
 	Plan    *Plan
 	Changes []Change // by sweep
-	Sample  *Plan    // a small plan that has all the new tasks, for EachRead
+	Sample  *Plan    // a plan that has all the new tasks, and few others if it can; for EachRead
 }
 
 // Follows reports whether any of the plan's globs is followed.
@@ -96,54 +95,50 @@ func (p *Plan) Relist() (paths []string, err error) {
 // Follow gives the plan after some files have changed. Where they are only new, it looks at none of
 // the old tasks' files, and works out none of their paths.
 func (p *Plan) Follow(files map[string]FileChange) (u Update, err error) {
-	all, sample := map[*jobs.Axis]matches{}, map[*jobs.Axis]matches{}
+	all, few := map[*jobs.Axis]matches{}, map[*jobs.Axis]matches{}
 	added, removed := map[*jobs.Axis][]string{}, map[*jobs.Axis][]string{}
-	paired := p.pairsFollowedGlobs()
 	for a := range p.globs {
 		added[a.Axis], removed[a.Axis] = a.changesIn(files)
 		now := matches{paths: changePaths(a.paths, added[a.Axis], removed[a.Axis]), leaves: a.leaves, roots: a.roots}
+		now.links = added[a.Axis] // as far as is known
 		all[a.Axis] = now
-		if a.follow && !paired {
+		if a.follow {
 			now.paths = added[a.Axis]
 		}
-		now.links = added[a.Axis] // as far as is known
-		sample[a.Axis] = now
-	}
-	u.Sample, err = p.with(sample)
-	if err == nil {
-		err = u.Sample.checkPaths()
-	}
-	if err != nil {
-		return u, err
+		few[a.Axis] = now
 	}
 	u.Plan, err = p.with(all)
 	if err != nil {
 		return u, err
 	}
+	u.Changes = compare(p, u.Plan, p.tasksOf(removed), u.Plan.tasksOf(added))
+	u.Sample, err = p.with(few)
+	if err != nil || !u.Sample.hasAllNew(u.Changes) {
+		u.Sample = u.Plan
+	}
+	if err := u.Sample.checkPaths(); err != nil {
+		return u, err
+	}
 	u.Plan.destinations = u.Sample.destinations
 	u.Plan.shared = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.shared, u.Sample.shared))))
-	u.Changes = compare(p, u.Plan, p.tasksOf(removed), u.Plan.tasksOf(added))
 	return u, u.Plan.touch(u.Changes, files)
 }
 
-// pairsFollowedGlobs reports whether a new file can make a task together with an old one.
-func (p *Plan) pairsFollowedGlobs() bool {
-	sources := make([]map[*axis]bool, len(p.Sweeps))
+// hasAllNew reports whether a plan of the new files alone has all the tasks that compare found new.
+// It lacks those that also need an old file, as in a join or beside a gather.
+func (p *Plan) hasAllNew(changes []Change) bool {
 	for i, s := range p.Sweeps {
-		sources[i] = map[*axis]bool{}
-		for _, a := range s.axes {
-			if a.follow {
-				sources[i][a] = true
+		count := 0
+		for _, isNew := range changes[i].Touched {
+			if isNew {
+				count++
 			}
 		}
-		for _, link := range s.From {
-			maps.Copy(sources[i], sources[link.Sweep])
-		}
-		if len(sources[i]) > 1 {
-			return true
+		if s.Len < count {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 // with expands the plan's jobs again, with these matches in the place of their globs.

@@ -87,7 +87,7 @@ func (r *resolver) identifyParents(b, first, count int) ([]task.Input, error) {
 				input.ID, err = fileid.Stat(input.Path)
 			}
 			if err != nil {
-				return nil, fmt.Errorf("from %s: %w", up.Name(parent), err)
+				return nil, outputError{fmt.Errorf("from %s: %w", up.Name(parent), err), input.Path}
 			}
 			inputs = append(inputs, input)
 		}

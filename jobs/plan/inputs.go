@@ -86,8 +86,19 @@ type inputChecker struct {
 	template *expr.Template // nil for a from buffer
 	varies   bool           // the path may differ between tasks
 
-	last   string    // the last path that was checked
-	recent [2]uint64 // the last hashes: two alike are enough to show a shared read
+	last         string // the last path that was checked
+	reads, files recentHashes
+}
+
+// recentHashes are the last two of a series. Two alike are enough to show that something is shared.
+type recentHashes [2]uint64
+
+func (r *recentHashes) appendTo(hashes []uint64, hash uint64) []uint64 {
+	if *r == (recentHashes{hash, hash}) {
+		return hashes
+	}
+	*r = recentHashes{r[1], hash}
+	return append(hashes, hash)
 }
 
 // check returns the file's absolute path, or "" if that is not known yet.
@@ -111,7 +122,7 @@ func (c *inputChecker) check(scope *jobs.Scope) (string, error) {
 	return path, c.paths.check(path)
 }
 
-// checkInputs checks what a range of tasks read, and returns the readHash of each read.
+// checkInputs checks what a range of tasks read, and returns the readHash of each read and the fileHash of each file.
 func (s *Sweep) checkInputs(from, to int, paths pathChecker) (hashes []uint64, err error) {
 	j := s.Job
 	var checkers []*inputChecker
@@ -136,12 +147,11 @@ func (s *Sweep) checkInputs(from, to int, paths pathChecker) (hashes []uint64, e
 			if err != nil {
 				return j.Errorf("buffer %q: %s: %w", j.Buffers[c.buffer].Name, c.key, err)
 			}
-			if c.key != "read" {
-				continue
+			if path != "" {
+				hashes = c.files.appendTo(hashes, fileHash(path))
 			}
-			if hash := s.readHash(task, c.buffer, path); c.recent != [2]uint64{hash, hash} {
-				hashes = append(hashes, hash)
-				c.recent = [2]uint64{c.recent[1], hash}
+			if c.key == "read" {
+				hashes = c.reads.appendTo(hashes, s.readHash(task, c.buffer, path))
 			}
 		}
 		return nil

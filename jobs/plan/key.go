@@ -139,7 +139,6 @@ func (s *Sweep) planReads() {
 		if b.Gather && !planned.lateSlice {
 			uses = nil // its parts say it all
 		}
-		planned.mayShareFile = s.mayShareFile(b.Read)
 		planned.latePath = j.NeedsShapes(b.Read.Uses())
 		planned.lateExpect = j.NeedsShapes(b.Expect.Uses())
 		if planned.latePath {

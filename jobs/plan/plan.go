@@ -34,7 +34,7 @@ type Plan struct {
 
 	options   Options
 	versions  versions
-	shared    hashSet // the reads that several tasks make; see readHash
+	shared    hashSet // the reads that several tasks make, and the files that several read; see readHash and fileHash
 	headers   headerCache
 	epoch     uint64 // of its untrusted inputs; at random, since an agent's workers outlive a run
 	confirmed memo.Map[pastRead, confirmation]

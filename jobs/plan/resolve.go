@@ -16,8 +16,10 @@ import (
 func (s *Sweep) Identify(i int) (*jobs.Task, task.Key, error) {
 	r := s.resolver(s.newTask(i))
 	if err := r.identifyAll(); err != nil {
+		s.plan.versions.noteFailure(err)
 		return nil, task.Key{}, s.Job.Errorf("%w", err)
 	}
+	s.noteVersions(r.task)
 	return r.task, r.key(), nil
 }
 
@@ -113,9 +115,6 @@ func (r *resolver) findInputs(b int) error {
 			return err
 		}
 		buffer.Inputs = []task.Input{input}
-		if r.buffers[b].mayShareFile {
-			r.plan.versions.see(input)
-		}
 	case spec.FromJob != "":
 		return r.findProduced(b)
 	}

@@ -61,13 +61,12 @@ type plannedBuffer struct {
 	gathers   *gatherCache // nil unless the buffer is a gather
 	lateSlice bool         // the slice of the gather is not known beforehand
 
-	mayShareFile bool  // several tasks may read one file
-	holders      []int // the buffers that the name may hold after the last step
-	lateWrite    bool  // the name that it is saved under needs a shape
-	latePath     bool  // the name that it is read from needs a shape
-	lateExpect   bool  // the name of its expect file needs a shape
-	manner       string
-	variesBy     []int // columns; see readHash
+	holders    []int // the buffers that the name may hold after the last step
+	lateWrite  bool  // the name that it is saved under needs a shape
+	latePath   bool  // the name that it is read from needs a shape
+	lateExpect bool  // the name of its expect file needs a shape
+	manner     string
+	variesBy   []int // columns; see readHash
 }
 
 // column is one each name.
