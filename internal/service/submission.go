@@ -23,7 +23,9 @@ type Receipt struct {
 }
 
 // Refused reports whether the job file itself was at fault.
-func (r Receipt) Refused() bool { return r.Error != "" && r.Error != engine.ErrCancelled.Error() }
+func (r Receipt) Refused() bool { return r.neverRan() && r.Error != engine.ErrCancelled.Error() }
+
+func (r Receipt) neverRan() bool { return r.Error != "" && r.Done+r.Cached == 0 }
 
 func (r Receipt) whole() bool { return r.Error == "" && r.Whole() }
 
@@ -154,9 +156,9 @@ func (s *Service) finish(sub *submission, receipt Receipt) {
 
 func (s *Service) account(sub *submission, receipt Receipt) {
 	line, message := s.Log.Info().Str("event", "submission_done"), sub.name+" is done; its results are in "+receipt.Results
-	if receipt.Error != "" {
+	if receipt.neverRan() {
 		line, message = s.Log.Error().Str("event", "submission_failed"), sub.name+" did not run: "+receipt.Error
-	} else if !receipt.Whole() {
+	} else if !receipt.whole() {
 		line, message = s.Log.Error().Str("event", "submission_failed"), sub.name+" failed; its receipt is in "+filepath.Join(s.inbox.Dir, string(inbox.Failed))
 	}
 	line.Str("submission", sub.name).Msg(message)

@@ -2,12 +2,13 @@ package service
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"clbatch/internal/engine/enginetest"
 )
 
-// These tests move and remove the files of standing jobs, as people do.
+// These tests move, remove and replace the files of a service, as people do.
 
 // flat gives files of one name in two folders the same output.
 var flat = enginetest.Job("a", "{f.name}", `each.f = { glob = "in/**/*.bin", follow = true }
@@ -74,4 +75,34 @@ buffers.mask = { read = "mask.bin", type = "u8" }`))
 	r.Release()
 	r.AwaitPass()
 	r.pass(4, "[a[f=in/2.bin] a[f=in/2.bin] b[f=in/1.bin]]")
+}
+
+func TestSubmissionWhoseInputKeepsChangingFails(t *testing.T) {
+	r := newRig(t, "inbox/w.bin")
+	r.configure("")
+	const reads = `buffers.in = { read = "w.bin", type = "u8" }`
+	r.Hold("early")
+	r.submit("scan", enginetest.Job("early", "y.bin", reads)+enginetest.Job("late", "y.bin", reads+"\nneeds = ['early']"))
+	for pass := range 3 {
+		r.AwaitHeld()
+		r.Write("inbox/w.bin", strings.Repeat("2", 2+pass))
+		r.Hold("late")
+		r.Release()
+		r.AwaitHeld()
+		r.Write("inbox/w.bin", "1")
+		r.Hold("early")
+		r.Release()
+	}
+	receipt := r.receipt("scan")
+	r.Same([]bool{strings.Contains(receipt.Error, "w.bin keeps changing"), receipt.whole(), receipt.Refused()}, "[true false false]")
+}
+
+func TestFolderThatComesBackIsTakenAgain(t *testing.T) {
+	r := newRig(t, "in/day1/1.bin")
+	r.configure(flat)
+	r.pass(1, "[a[f=in/day1/1.bin]]")
+	r.Must(os.Rename(r.Path("in/day1"), r.Path("away")))
+	r.pass(0, "[]")
+	r.Must(os.Rename(r.Path("away"), r.Path("in/day1")))
+	r.pass(1, "[]")
 }
