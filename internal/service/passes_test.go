@@ -19,6 +19,8 @@ import (
 type rig struct {
 	*enginetest.Rig
 	service *Service
+	once    bool
+	emptied <-chan struct{}
 }
 
 // pipeline follows a folder, passes each file on, and gathers them all.
@@ -41,10 +43,10 @@ func (r *rig) configure(text string) {
 	config, err := configs.Load(r.Path("config.toml"))
 	r.Must(err)
 	if r.service == nil {
-		r.service, err = Open(config, Options{Engine: r.Engine, Log: zerolog.Nop()})
+		r.service, err = Open(config, Options{Engine: r.Engine, Log: zerolog.Nop(), Once: r.once})
 		r.Must(err)
 		r.T.Cleanup(r.service.Close)
-		r.service.Start()
+		defer func() { r.emptied = r.service.Start() }()
 	}
 	r.Must(r.service.Configure(config, func() ([]*jobs.Job, error) { return config.Jobs(jobs.Options{}) }))
 }
@@ -128,6 +130,27 @@ buffers.in = { read = "dark.bin", type = "u8" }`))
 	r.pass(2, "[a[f=in/1.bin] a[f=in/2.bin]]")
 	r.Write("dark.bin", "2")
 	r.pass(2, "[a[f=in/1.bin] a[f=in/2.bin]]")
+}
+
+func TestOnceEndsWithOneVersionOfASharedFile(t *testing.T) {
+	r := newRig(t, "in/1.bin", "dark.bin")
+	r.once = true
+	writer, err := os.Create(r.Path("in/2.bin"))
+	r.Must(err)
+	r.Hold("a[f=in/2.bin]")
+	r.configure(enginetest.Job("a", "{f.name}", `each.f = { glob = "in/*.bin", follow = true }
+buffers.in = { read = "{f}", type = "u8" }`) + enginetest.Job("b", "{f.name}", `buffers.in = { from = "a.out" }
+buffers.dark = { read = "dark.bin", type = "u8" }`))
+	r.pass(2, "[a[f=in/1.bin] b[f=in/1.bin]]")
+
+	_, err = writer.WriteString("1")
+	r.Must(err)
+	r.Must(writer.Close())
+	r.AwaitHeld()
+	r.Write("dark.bin", "2")
+	r.Release()
+	<-r.emptied
+	r.Same(r.Ran(), "[a[f=in/2.bin] b[f=in/1.bin] b[f=in/2.bin]]")
 }
 
 func TestCancelledStandingJobCatchesUpWhenRetried(t *testing.T) {

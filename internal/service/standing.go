@@ -22,6 +22,9 @@ type standing struct {
 	once    bool
 	began   time.Time
 	plan    *plan.Plan // of the latest pass
+
+	followed  bool // a pass has looked at only some of the tasks
+	finishing bool // the last pass has been given
 }
 
 // runStanding gives a group its passes, until a reload replaces it or the service ends.
@@ -79,8 +82,8 @@ func (s *standing) follow(ctx context.Context) (engine.Work, error) {
 	var held time.Time // since when the changes have waited for other inputs
 	for {
 		finished := s.once && (!s.tracker.Unsettled() || time.Since(s.began) > watch.Settle+watch.InputWait)
-		if !s.plan.Follows() || finished && held.IsZero() {
-			return engine.Work{}, engine.ErrNothingToFollow
+		if s.finishing || !s.plan.Follows() || finished && held.IsZero() {
+			return s.finish(ctx)
 		}
 		if err := s.awaitNews(ctx); err != nil {
 			return engine.Work{}, err
@@ -116,8 +119,19 @@ func (s *standing) follow(ctx context.Context) (engine.Work, error) {
 			s.tracker.TakeNew(path)
 		}
 		s.plan = update.Plan
+		s.followed = true
 		return engine.Work{Plan: update.Plan, Changes: update.Changes, Unreadable: found.unsettled}, found.err
 	}
+}
+
+// finish ends the following. No later pass would notice a shared file that was replaced between two of
+// the earlier ones, so those are followed by one over every task.
+func (s *standing) finish(ctx context.Context) (engine.Work, error) {
+	if s.finishing || !s.followed {
+		return engine.Work{}, engine.ErrNothingToFollow
+	}
+	s.finishing = true
+	return s.planAll(ctx)
 }
 
 // awaitNews has the tracker look at what events name. Events can be lost, so now and then that is everything.
