@@ -159,9 +159,8 @@ func (l *lane) clearAway(t *deviceTask) {
 	if memory.AsStray(t.run.err) != nil {
 		l.giveUp(t.run.err)
 	}
-	// A copy that fails outside the stream may be the first sign of another task's crash.
-	if errors.As(t.run.err, new(*cl.Error)) && !device.IsOutOfMemory(t.run.err) {
-		if err := l.device.Complete(l.device.Up, l.device.Up.Marker); err != nil {
+	if l.mayFollowCrash(t.run.err) {
+		if err := l.device.Probe(); err != nil {
 			l.giveUp(err)
 		}
 	}
@@ -176,6 +175,15 @@ func (l *lane) clearAway(t *deviceTask) {
 	if t.run.kernels != nil {
 		t.run.kernels.Done()
 	}
+}
+
+// mayFollowCrash reports whether an error may be the first sign of another task's crash. Where errors
+// stick, even a failed build may be.
+func (l *lane) mayFollowCrash(err error) bool {
+	if err == nil || errors.Is(err, errReturned) || device.IsOutOfMemory(err) {
+		return false
+	}
+	return l.device.StickyErrors || errors.As(err, new(*cl.Error))
 }
 
 func (l *lane) report(batch []*deviceTask, cost time.Duration) {

@@ -55,13 +55,18 @@ func Open(found Found) (*Device, error) {
 	return d, nil
 }
 
-// marker enqueues a command that only gives an event. NVIDIA's markers and fills wait for the
-// kernels of other queues, so there it is a read of one byte.
+// marker enqueues a command that only gives an event. NVIDIA's markers wait for the kernels of other
+// queues, and can succeed after a crash, so there it is a read of one byte.
 func (d *Device) marker(q cl.Queue, o cl.Order) error {
 	if d.IsNVIDIA() {
 		return q.Read(d.spare, 0, d.sink.Bytes[:1], o)
 	}
 	return q.Marker(o)
+}
+
+// Probe fails if a kernel has crashed the context.
+func (d *Device) Probe() error {
+	return d.Complete(d.Up, func(o cl.Order) error { return d.marker(d.Up, o) })
 }
 
 // Pin maps one block at a time, on a queue of its own. A map that has to wait in its queue makes a
