@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,7 +25,7 @@ func (j *Job) Files() *Files { return j.files }
 
 // NewFiles starts relative paths at dir, and allows only those under roots, if there are any.
 func NewFiles(dir string, roots []string) *Files {
-	f := &Files{Dir: dir, RealDir: RealPath(dir)}
+	f := &Files{Dir: filepath.Clean(dir), RealDir: RealPath(dir)}
 	for _, root := range roots {
 		f.roots = append(f.roots, RealPath(root))
 	}
@@ -35,6 +36,9 @@ func NewFiles(dir string, roots []string) *Files {
 func (f *Files) Abs(path string) string {
 	if strings.HasPrefix(path, "..") {
 		return filepath.Join(f.RealDir, path)
+	}
+	if len(f.Dir) > 1 && path != "." && fs.ValidPath(path) { // nothing to clean
+		return f.Dir + "/" + path
 	}
 	return Join(f.Dir, path)
 }

@@ -11,6 +11,10 @@ func naturalOrder(a, b string) int {
 	for common < len(a) && common < len(b) && a[common] == b[common] {
 		common++
 	}
+	// Most names differ first in numbers of one width.
+	if width := countDigits(a[common:]); width > 0 && width == countDigits(b[common:]) {
+		return cmp.Compare(a[common], b[common])
+	}
 	for common > 0 && isDigit(a[common-1]) {
 		common--
 	}
@@ -40,9 +44,13 @@ func cutNumber(s string) (digits, rest string) {
 	for start < len(s) && s[start] == '0' {
 		start++
 	}
-	end := start
-	for end < len(s) && isDigit(s[end]) {
-		end++
-	}
+	end := start + countDigits(s[start:])
 	return s[start:end], s[end:]
+}
+
+func countDigits(s string) (n int) {
+	for n < len(s) && isDigit(s[n]) {
+		n++
+	}
+	return n
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand"
 	"slices"
@@ -17,5 +18,16 @@ func TestNaturalOrderInParallel(t *testing.T) {
 	sortOn(4, got, naturalOrder)
 	if !slices.Equal(got, want) {
 		t.Errorf("sorted as %v…", got[:20])
+	}
+}
+
+func TestNaturalOrderOfPaddedNumbers(t *testing.T) {
+	names := []string{"f", "f00", "f01", "f1", "f1a", "f02", "f2", "f009", "f010", "f10", "f19", "f20", "f100", "fa"}
+	for i, a := range names {
+		for j, b := range names {
+			if got := naturalOrder(a, b); got != cmp.Compare(i, j) {
+				t.Errorf("%s against %s gives %d", a, b, got)
+			}
+		}
 	}
 }
