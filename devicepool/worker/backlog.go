@@ -3,6 +3,7 @@ package worker
 import (
 	"crypto/sha256"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -121,7 +122,7 @@ func (b *backlog) add(t *deviceTask) {
 	b.tasks[t.id()] = t
 	t.program = b.worker.programs.Get(t.job.Job, t.job.source, t.Task)
 	if t.program.IsBuilt() {
-		b.ready = append(b.ready, t)
+		b.makeReady(t)
 		return
 	}
 	if _, awaited := b.parked[t.program]; !awaited {
@@ -131,11 +132,19 @@ func (b *backlog) add(t *deviceTask) {
 	b.worker.reports.Add(func(r *wire.Report) { r.Parked = append(r.Parked, t.id()) })
 }
 
+// makeReady puts a task ahead of those of a lower priority.
+func (b *backlog) makeReady(t *deviceTask) {
+	at := sort.Search(len(b.ready), func(i int) bool { return b.ready[i].job.Priority < t.job.Priority })
+	b.ready = slices.Insert(b.ready, at, t)
+}
+
 func (b *backlog) unpark(p *program.Program) {
 	p.Wait()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.ready = append(b.ready, b.parked[p]...)
+	for _, t := range b.parked[p] {
+		b.makeReady(t)
+	}
 	delete(b.parked, p)
 	b.nonEmpty.Broadcast()
 }

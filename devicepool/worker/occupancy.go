@@ -77,7 +77,7 @@ func (o *occupancy) enter(s *turn, recalled <-chan struct{}) bool {
 		s.admitted = make(chan struct{})
 		s.asked = o.since
 		s.enqueued = false
-		o.waiting = append(o.waiting, s)
+		o.waiting = slices.Insert(o.waiting, o.placeFor(s), s)
 	})
 	select {
 	case <-s.admitted:
@@ -86,6 +86,15 @@ func (o *occupancy) enter(s *turn, recalled <-chan struct{}) bool {
 		o.leave(s)
 		return false
 	}
+}
+
+// placeFor puts a turn ahead of those of a lower priority, unless it has just yielded to them.
+func (o *occupancy) placeFor(s *turn) int {
+	at := slices.IndexFunc(o.waiting, func(w *turn) bool { return w.batch[0].job.Priority < s.batch[0].job.Priority })
+	if at < 0 || !s.began.IsZero() {
+		return len(o.waiting)
+	}
+	return at
 }
 
 // pass says that the turn's last command has been enqueued.

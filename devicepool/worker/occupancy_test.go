@@ -23,7 +23,10 @@ func (a asking) isIn() bool {
 }
 
 func ask(t *testing.T, o *occupancy, tasks int, kernelTime time.Duration, share float64) asking {
-	j := &job{Job: new(jobs.Job)}
+	return askFor(t, o, &job{Job: new(jobs.Job)}, tasks, kernelTime, share)
+}
+
+func askFor(t *testing.T, o *occupancy, j *job, tasks int, kernelTime time.Duration, share float64) asking {
 	j.kernels.Store(int64(kernelTime))
 	var batch []*deviceTask
 	for range tasks {
@@ -65,6 +68,19 @@ func TestOnlyLongNarrowKernelsOverlap(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestHigherPriorityHasTheNextTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOccupancy(nil)
+		first := ask(t, o, 1, time.Second, 1)
+		low := ask(t, o, 1, time.Second, 1)
+		high := askFor(t, o, &job{Job: &jobs.Job{Priority: 1}}, 1, time.Second, 1)
+		o.leave(first.turn)
+		if !high.isIn() || low.isIn() {
+			t.Errorf("high is in: %v; low is in: %v", high.isIn(), low.isIn())
+		}
+	})
 }
 
 func TestKernelOfUnknownLengthIsJoinedOnceItProvesLong(t *testing.T) {
