@@ -70,10 +70,13 @@ func (d *Device) Probe() error {
 }
 
 // Pin maps one block at a time, on a queue of its own. A map that has to wait in its queue makes a
-// thread of NVIDIA's driver spin from then on, for as long as the device stays busy.
+// thread of NVIDIA's driver spin from then on, for as long as the device stays busy. On a CPU each map
+// waits for a running kernel, so there they wait together.
 func (d *Device) Pin(size int) (*cl.Pinned, error) {
-	d.mapping.Lock()
-	defer d.mapping.Unlock()
+	if !d.IsCPU() {
+		d.mapping.Lock()
+		defer d.mapping.Unlock()
+	}
 	return d.Context.NewPinned(d.maps, size)
 }
 
