@@ -6,6 +6,7 @@ import (
 	"math"
 	"path/filepath"
 	"reflect"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ type rig struct {
 	*Recorder
 	tb    testing.TB
 	event engine.TaskEnded
+	close func()
 }
 
 // oneJob is an engine that has done all of one job.
@@ -53,8 +55,9 @@ step = [{ kernel = "k", global = 1 }]`, tasks/4), jobs.Options{})
 	planned, err := plan.New(list, plan.Options{Results: filepath.Join(folder, "results")})
 	must(tb, err)
 	r := &rig{Recorder: NewRecorder(store), tb: tb}
+	r.close = sync.OnceFunc(r.Close)
 	tb.Cleanup(func() {
-		r.Close()
+		r.close()
 		must(tb, store.Close())
 	})
 	job := &engine.Job{Name: "job"}
@@ -161,10 +164,8 @@ func TestAServiceKeepsNothingOfWhatHasEnded(t *testing.T) {
 		r.endAll(4)
 		r.Observe(&engine.SubmissionEnded{Name: job.Submission, Jobs: []engine.JobStatus{allDone(job, 4)}})
 	}
-	r.saveRecords()
-	r.mu.Lock()
+	r.close() // which saves
 	held := len(r.work) + len(r.ended) + len(r.unsaved)
-	r.mu.Unlock()
 	report := r.report(Question{})
 	if held != 1 || len(report.Devices) != maxDevices || len(report.Jobs) != 1+engine.ListedSubmissions {
 		t.Errorf("it holds %d records, and lists %d devices and %d jobs", held, len(report.Devices), len(report.Jobs))

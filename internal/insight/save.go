@@ -90,7 +90,7 @@ func (r *Recorder) forget(saved map[string][]Job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for name, jobs := range saved {
-		if &r.ended[name][0] == &jobs[0] { // else it was retried, and has ended again
+		if now := r.ended[name]; len(now) == 0 || len(jobs) > 0 && &now[0] == &jobs[0] { // else it was retried, and has ended again
 			delete(r.ended, name)
 		}
 	}
