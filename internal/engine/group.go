@@ -223,7 +223,8 @@ func (g *Group) attempt(ctx, attempt context.Context) error {
 		}
 		path := work.Plan.Replaced()
 		if path == "" {
-			mixed, next = 0, g.source.Follow
+			mixed = 0
+			next = g.source.Follow
 			continue
 		}
 		mixed++

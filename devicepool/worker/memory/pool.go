@@ -158,7 +158,7 @@ func (p *Pool) image(shape cl.ImageShape, size int64) (*Block, error) {
 // bufferForm rounds up by at most an eighth, so that files of nearly one size share blocks.
 func (p *Pool) bufferForm(size int64) form {
 	step := int64(1) << max(bits.Len64(uint64(size))-4, 12)
-	rounded := (size + step - 1) / step * step
+	rounded := RoundUp(size, step)
 	if rounded > p.device.Info.MaxBuffer || !p.hasRoom(rounded) {
 		return form{size: size}
 	}
