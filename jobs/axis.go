@@ -183,6 +183,9 @@ func (p *parser) parseGlob(t *strict.Table, a *Axis) {
 	}
 }
 
+// isVaryingGlob reports whether the entry is a glob whose text may differ between tasks.
+func (a *Axis) isVaryingGlob() bool { return slices.Contains(a.quoted, true) }
+
 // Pattern fills in the glob. The brackets in an each value, as in a folder "scan [1]", stand for themselves.
 func (a *Axis) Pattern(s *Scope) (string, error) {
 	text, err := s.fillGlob(a.Glob, func(part int) bool { return a.quoted[part] })

@@ -210,6 +210,9 @@ func (p *parser) parseJob(t *strict.Table, shared *Job, o Options) {
 	p.at = context{inEach: true}
 	p.parseEach(t.Table("each"))
 	p.parseWhere(t)
+	if t.Has("unmatched") && !j.hasJoin() && !slices.ContainsFunc(j.axes, (*Axis).isVaryingGlob) {
+		t.Failf("unmatched", "it is for a job that joins several from jobs, or has a glob that uses other each values; leave it out")
+	}
 	p.at = context{}
 	if j.Command != nil {
 		p.parseCommand(t, o.Sources)
@@ -224,6 +227,9 @@ func (p *parser) parseJob(t *strict.Table, shared *Job, o Options) {
 	} else {
 		j.checkStepless(t)
 	}
+	if t.Has("checkpoint") && !j.HasLoop() {
+		t.Failf("checkpoint", "a task saves its state between the rounds of a loop, and this job has none; leave it out")
+	}
 	j.checkSplitSteps(t)
 	j.checkTunedUses(t)
 	if t.Err() == nil && j.NeedsDevice() {
@@ -233,11 +239,30 @@ func (p *parser) parseJob(t *strict.Table, shared *Job, o Options) {
 
 // checkStepless refuses a job with no steps that has keys that only kernels use.
 func (j *Job) checkStepless(t *strict.Table) {
-	for _, key := range []string{"source", "code", "include", "defines", "options", "timeout", "checkpoint", "devices", "tune"} {
+	for _, key := range []string{"source", "code", "include", "defines", "options", "timeout", "devices"} {
 		if t.Has(key) && !j.NeedsDevice() {
 			t.Failf("", `"step" must list at least one step; or leave out %s, for a job that only converts its buffers`, key)
 		}
 	}
+	if t.Has("tune") {
+		t.Failf("tune", "a search times the job's steps, and it has none; leave it out")
+	}
+	for _, b := range j.Buffers {
+		if b.Image != "" && !j.NeedsDevice() {
+			t.Failf(`buffer "`+b.Name+`"`, "image: it says how a kernel sees the buffer, and the job has none; leave it out")
+		}
+	}
+}
+
+// hasJoin reports whether the job's tasks follow those of several jobs, or several groupings of one.
+func (j *Job) hasJoin() bool {
+	followed := map[string]bool{}
+	for _, b := range j.Buffers {
+		if b.FromJob != "" && (!b.Gather || b.Over != nil) {
+			followed[fmt.Sprint(b.FromJob, b.Over)] = true
+		}
+	}
+	return len(followed) > 1
 }
 
 // declare checks the name of a new variable, buffer, each value or loop index.

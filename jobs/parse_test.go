@@ -133,6 +133,43 @@ func TestMistakes(t *testing.T) {
 	}
 }
 
+func TestKeysWithNoEffectAreRefused(t *testing.T) {
+	const (
+		loop     = "step = [{ for = 't', range = [0, 2], if = 0, do = [{ kernel = 'k', global = 1 }] }]"
+		skip     = "unmatched = 'skip'"
+		expects  = "buffers.b = { read = 'x.npy', expect = 'y.npy' }"
+		stepless = "[[job]]\nname = 'a'\n"
+		merges   = stepless + "code = 'x'\nbuffers.b = { read = 'x.npy', split = 0, reduce.kernel = 'k', write = 'y.npy' }\n"
+	)
+	p := jobtest.NewProject(t)
+	p.Options.Checkpoint = time.Minute // a default is for the jobs that can use it
+	for _, c := range []struct{ text, refusal string }{
+		{jobtest.Job("a"), ""},
+		{jobtest.Job("a", "checkpoint = '1m'", loop), ""},
+		{jobtest.Job("a", "checkpoint = '1m'"), "checkpoint: "},
+		{merges + "checkpoint = '1m'", "checkpoint: "},
+		{merges + "timeout = '1m'", ""},
+		{merges + "tune.over.N = [1, 2]", "tune: "},
+		{jobtest.Job("a", skip, "buffers = { x.from = 'b.x', y.from = 'c.x' }"), ""},
+		{jobtest.Job("a", skip, "buffers = { x.from = 'b.x', y = { from = 'b.x', reduce = 'sum', over = 'i' } }"), ""},
+		{jobtest.Job("a", skip, "buffers.x.from = 'b.x'", "each.f.glob = '{d}/*'"), ""},
+		{jobtest.Job("a", skip), "unmatched: "},
+		{jobtest.Job("a", skip, "buffers = { x.from = 'b.x', y.from = 'b.y', z = { from = 'c.x', gather = true } }"), "unmatched: "},
+		{jobtest.Job("a", skip, `vars.d = "'in'"`, "each.f.glob = '{d}/*'"), "unmatched: "},
+		{stepless + "command = ['ls']\n" + skip, "unmatched: "},
+		{stepless + "buffers.b = { read = 'x.npy', write = 'y.npy', image = 'integer' }", "image: "},
+		{jobtest.Buffers("read = 'x.npy', split = 0, rtol = 1, write = 'y.npy'"), ""},
+		{jobtest.Buffers("read = 'x.npy', split = 0, rtol = 1"), "rtol and atol"},
+		{jobtest.Job("a", "tune = { over.N = [1, 2], atol = 1 }", expects, jobtest.Writes("z.npy")), ""},
+		{jobtest.Job("a", "tune = { over.N = [1, 2], atol = 1 }", "buffers.b = { read = 'x.npy', split = 0, expect = 'y.npy' }"), ""},
+		{jobtest.Job("a", "tune = { over.N = [1, 2], atol = 1 }", expects), "tune: rtol and atol"},
+	} {
+		if _, err := p.Parse(c.text); c.refusal == "" && err != nil || c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)) {
+			t.Errorf("%s\ngot %v, want %q", c.text, err, c.refusal)
+		}
+	}
+}
+
 func TestMissingFilesAreErrNotExist(t *testing.T) {
 	p := jobtest.NewProject(t)
 	for _, line := range []string{"source = 'late.cl'", "each.f.glob = 'late/*.npy'", "include = 'late'"} {

@@ -99,6 +99,19 @@ func (u *Tune) checkCondition(t *strict.Table, condition *expr.Expr) {
 	}
 }
 
+// checkTolerances refuses them if no result is compared with the reference's. A part always is. u may be nil.
+func (u *Tune) checkTolerances() error {
+	if u == nil || u.rtol == nil && u.atol == nil {
+		return nil
+	}
+	for _, i := range u.Compared() {
+		if b := &u.job.Buffers[i]; b.Expect == nil || b.IsJoined() {
+			return nil
+		}
+	}
+	return u.job.Errorf("tune: rtol and atol are for results that have no expect, and there are none; give them beside expect")
+}
+
 // checkTunedUses keeps tuned names to the steps. All else is planned before there is a winner.
 func (j *Job) checkTunedUses(t *strict.Table) {
 	if j.tune == nil || t.Err() != nil {

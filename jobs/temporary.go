@@ -69,6 +69,8 @@ func (j *Job) checkResults() error {
 		switch {
 		case b.Reduce != nil && !b.IsResult():
 			return j.Errorf("buffer %q: reduce: the merged result would be lost; give the buffer a write or a table", b.Name)
+		case (b.Rtol != nil || b.Atol != nil) && !b.IsResult():
+			return j.Errorf("buffer %q: rtol and atol are for comparing a result, and like does not copy them; give them to the buffer that is written", b.Name)
 		case j.Parts != nil && (b.IsKept() || b.Temporary) && !b.IsJoined():
 			return j.Errorf("buffer %q: each part has it, so say how they become one: with split to join them, or with reduce to merge them", b.Name)
 		}
@@ -76,5 +78,5 @@ func (j *Job) checkResults() error {
 	if len(j.Steps) == 0 && j.Command == nil && !slices.ContainsFunc(j.Buffers, func(b Buffer) bool { return b.IsResult() }) {
 		return j.Errorf(`it does nothing: give it a "step", a "command", or a buffer with write, table or expect`)
 	}
-	return nil
+	return j.tune.checkTolerances()
 }

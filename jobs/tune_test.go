@@ -101,9 +101,10 @@ func TestOnlyWhatCanChangeAResultIsInTheKey(t *testing.T) {
 		}
 		return sweep.Kind
 	}
-	const over = "tune.over.T = [1, 2]\n"
+	const over = "buffers.b = { type = 'u8', shape = 1, write = 'b.npy' }\ntune.over.T = [1, 2]\n"
 	for keys, same := range map[string]bool{
-		over + "tune.tries = 9\ntune.time = '1s'": true, "tune.over.T = [2, 1]": false, over + "tune.where = 'T > 1'": false, over + "tune.rtol = 1": false,
+		over + "tune.tries = 9\ntune.time = '1s'": true, strings.Replace(over, "[1, 2]", "[2, 1]", 1): false,
+		over + "tune.where = 'T > 1'": false, over + "tune.rtol = 1": false,
 	} {
 		if (kind(keys) == kind(over)) != same {
 			t.Errorf("%s: want the same key: %v", keys, same)

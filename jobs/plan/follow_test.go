@@ -38,8 +38,14 @@ func (l *lab) job(n int) string {
 			fmt.Sprintf("each.%s = { glob = %q, follow = %t }", name, l.pick("p/*.x", "p/**/*.x", "q/*.x", "*/1.x"), n == 0 || l.IntN(4) > 0),
 			fmt.Sprintf("buffers.own.read = %q", l.pick("{"+name+"}", "p/{"+name+".stem}.side")))
 	} else if l.IntN(4) > 0 {
-		lines = append(lines, "buffers.one.from = "+earlier())
-		lines = append(lines, l.pick("", "buffers.two.from = "+earlier(), "unmatched = 'skip'\nbuffers.two.from = "+earlier()))
+		one, two := earlier(), earlier()
+		lines = append(lines, "buffers.one.from = "+one)
+		if l.IntN(3) > 0 {
+			lines = append(lines, "buffers.two.from = "+two)
+			if one != two {
+				lines = append(lines, l.pick("", "unmatched = 'skip'"))
+			}
+		}
 	}
 	lines = append(lines, l.pick("", "", "", "where = 'f.stem != \"2\"'", "where = 'f.index != 1'", "vars.n = 'f.index'",
 		fmt.Sprintf("each.m%d = { glob = 'q/{f.stem}*' }", n), fmt.Sprintf("each.k%d = { range = [0, 'int(f.stem) %% 3'] }", n),
