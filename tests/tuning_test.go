@@ -73,7 +73,8 @@ step = [{ kernel = "k", global = 1, local = "1 + (A == 7)" }]`))
 		t.Fatalf("two cards of one model have found %+v", found)
 	}
 	found[0].judges(t, map[string]string{
-		"A=0": "too small", "A=1": "ok", "A=2": "ok", "A=3": "wrong", "A=4": "failed", "A=5": "failed", "A=6": "failed: cut short", "A=7": "does not divide",
+		"A=0": "too small", "A=1": "ok", "A=2": "ok", "A=3": `wrong: buffer "sum": compared with A=1: mismatch`,
+		"A=4": "failed", "A=5": "failed", "A=6": "failed: cut short", "A=7": "does not divide",
 	})
 	explained := p.Command("explain", "j").Exits(0).Out()
 	if !strings.Contains(explained, "8 of 8 variants") || !strings.Contains(explained, "got 111, want 110") {
@@ -225,6 +226,23 @@ buffers.most = { type = "i32", shape = [1], reduce = { kernel = "merge" }, write
 	allRanAs(p, "last", `{"EACH":`, 3)
 	searches(p, 0, "last")[1].judges(t, want)
 	p.Run("").Ends(kit.Counts{Cached: 9})
+}
+
+// No trial runs a merging kernel, so the winner's may be wrong.
+func TestAMergingKernelRunsAsTheReference(t *testing.T) {
+	p := kit.New(t)
+	p.Simulate(1)
+	p.Run(codeJob("j", kit.Nap+`
+#if A == 0
+#error too small
+#endif
+kernel void k(global int *sum) { doze(A == 1 ? 20 : 0); sum[0] = 1; }
+kernel void merge(global int *into, global const int *other) { into[0] += other[0] * A; }`, `tune.over.A = [0, 1, 2]
+parts = { total = 3, size = 1 }
+buffers.sum = { type = "i32", shape = [1], reduce = { kernel = "merge" }, write = "sum.npy" }
+step = [{ kernel = "k", global = 1 }]`)).Ends(kit.Counts{Done: 1})
+	allRanAs(p, "j", `{"A":2}`, 1)
+	kit.Holds[int32](p, "results/j/sum.npy", 3)
 }
 
 // dropsARemainder is quickest with EACH = 4, which is right only where that divides the size.

@@ -27,7 +27,7 @@ type search struct {
 	tuner         *tuner
 	model         model
 	variant       []jobs.Binding // that the job runs; nil until the search has ended
-	reference     []jobs.Binding // that variant was compared with; nil if it is the same
+	reference     []jobs.Binding // that variants are compared with; nil once it has itself won
 	interrupted   bool
 	suits         map[jobs.Trait]bool // those of the record's Suits; nil until a task is sent
 
@@ -221,6 +221,7 @@ func (h *search) trialEnded(number int, t *preparedTask, o scheduler.Outcome) {
 		h.tuner.engine.later(func() { h.tuner.engine.scheduler.Cancel(h.stage.id) })
 		return
 	}
+	result.Error = strings.ReplaceAll(result.Error, referenceAlias, "compared with "+jobs.VariantName(h.reference))
 	h.Report(trial, result.Measured, reasonOf(h.stage.spec, &result), time.Now())
 	if trial.Reference && result.Error == "" {
 		h.expectLike(trial)
@@ -247,13 +248,16 @@ func reasonOf(j *jobs.Job, result *wire.Result) string {
 	return clip(reason, longest)
 }
 
+// referenceAlias stands in a worker's messages for a file of the reference's results. It must tell the format.
+const referenceAlias = "<reference>." + task.TemporaryFormat
+
 // expectLike has the trials that follow compared with the reference.
 func (h *search) expectLike(reference tuning.Trial) {
+	h.reference = reference.Values
 	for b, file := range h.references {
 		if file != nil {
 			id, _ := fileid.Stat(file.Path) // if it has gone, its reader says so
-			alias := fmt.Sprintf("variant-%d.%s", reference.Number+1, task.TemporaryFormat)
-			h.sample.Buffers[b].Expect = &task.Input{Path: file.Path, ID: id, Alias: alias, Produced: true}
+			h.sample.Buffers[b].Expect = &task.Input{Path: file.Path, ID: id, Alias: referenceAlias, Produced: true}
 		}
 	}
 }

@@ -213,6 +213,10 @@ func (s *stage) sendAs(t *preparedTask, d *device) *jobs.Task {
 	if s.whole != nil {
 		s.whole.tuned = t.tuned
 	}
+	// No trial has run a merging kernel, so only the reference's is trusted.
+	if reference := s.tuner.searches[modelOf(d.Device)].reference; reference != nil && s.spec != s.sweep.Job {
+		return t.As(reference)
+	}
 	sent := t.As(t.tuned)
 	sent.Recheck = recheck
 	return sent
