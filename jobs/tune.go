@@ -248,24 +248,25 @@ func (u *Tune) Sizes(t *Task) (sizes []string) {
 }
 
 // Pin makes a tuned job a plain one, of the first variant that has the given values. It is for a copy of the job.
-func (j *Job) Pin(given map[string]string) error {
+// The variant is nil if the job is not tuned.
+func (j *Job) Pin(given map[string]string) ([]Binding, error) {
 	u := j.tune
 	if u == nil {
-		return nil
+		return nil, nil
 	}
 	differs := func(b Binding) bool {
 		text, isGiven := given[b.Name]
-		return isGiven && text != macroText(b.Value)
+		return isGiven && text != macroText(b.Value) && text != "'"+macroText(b.Value)+"'" // a variable's text needs the quotes
 	}
 	for point, err := range u.Points() {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if variant := u.Variant(point); !slices.ContainsFunc(variant, differs) {
-			return j.pinTo(variant)
+			return variant, j.pinTo(variant)
 		}
 	}
-	return j.Errorf("--set: tune has no variant with those values")
+	return nil, j.Errorf("--set: tune has no variant with those values")
 }
 
 func (j *Job) pinTo(variant []Binding) error {

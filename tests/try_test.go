@@ -153,8 +153,9 @@ buffers.x = { type = "i32", shape = [3], write = "x.npy" }
 step = [{ kernel = "k", global = "N" }]
 tune.over = { N = [1, 2, 3], T = ["short", "long"] }
 tune.where = ["N > 1"]`)
-	try(p, config).Ends(kit.Counts{Done: 1})
+	try(p, config).Ends(kit.Counts{Done: 1}).Says("j runs as the variant N=2, T=short")
 	kit.Holds(p, "trial/j/x.npy", int32(4), 4, 0)
+	try(p, "", "--set", "T='long'").Ends(kit.Counts{Done: 1}).Says("N=2, T=long")
 	try(p, "", "--set", "T=long", "--set", "N=3").Ends(kit.Counts{Done: 1})
 	kit.Holds(p, "trial/j/x.npy", int32(24), 24, 24)
 	try(p, "", "--set", "N=1").Exits(2).Says("no variant with those values")

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"clbatch/configs"
 	"clbatch/devicepool"
 	"clbatch/internal/engine"
+	"clbatch/internal/logging"
 	"clbatch/jobs"
 	"clbatch/jobs/expr"
 	"clbatch/jobs/plan"
@@ -153,8 +155,12 @@ func (t *trial) chooseTasks() (err error) {
 		return err
 	}
 	for _, j := range t.tasks.Jobs {
-		if err := j.Pin(pins); err != nil { // a search would take far longer than the trial
+		variant, err := j.Pin(pins) // a search would take far longer than the trial
+		if err != nil {
 			return err
+		}
+		if variant != nil {
+			t.say(j.Name + " runs as the variant " + jobs.VariantName(variant))
 		}
 		if t.oclgrind || t.devices != nil {
 			j.Devices = nil
@@ -164,6 +170,15 @@ func (t *trial) chooseTasks() (err error) {
 		}
 	}
 	return nil
+}
+
+// say prints a line for the user, and leaves stdout to --json if that is given.
+func (t *trial) say(line string) {
+	out := os.Stdout
+	if t.json {
+		out = os.Stderr
+	}
+	fmt.Fprintln(out, logging.Printable(line))
 }
 
 // takePins gives the values of --set by name, and takes out of it those that only choose a tuned job's variant.

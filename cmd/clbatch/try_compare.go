@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -14,7 +13,6 @@ import (
 	"clbatch/devicepool/wire"
 	"clbatch/internal/compare"
 	"clbatch/internal/engine"
-	"clbatch/internal/logging"
 	"clbatch/jobs"
 )
 
@@ -91,17 +89,13 @@ func (t *trial) tolerances() (given compare.Tolerances) {
 
 func (t *trial) printDifferences(differences []engine.Failure, models int, whole bool) {
 	const most = 20
-	out := os.Stdout
-	if t.json {
-		out = os.Stderr
-	}
 	for _, f := range differences[:min(len(differences), most)] {
-		fmt.Fprintln(out, logging.Printable(f.Task+": "+f.Error))
+		t.say(f.Task + ": " + f.Error)
 	}
 	if len(differences) > most {
-		fmt.Fprintln(out, "and", english.Plural(len(differences)-most, "more difference", ""))
+		t.say("and " + english.Plural(len(differences)-most, "more difference", ""))
 	}
 	if whole {
-		fmt.Fprintf(out, "The outputs agree on %d models of device.\n", models)
+		t.say(fmt.Sprintf("The outputs agree on %d models of device.", models))
 	}
 }
