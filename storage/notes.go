@@ -61,7 +61,7 @@ func (s *Store) Notes() Notes { return noteReader(s.journal.query) }
 // ReadNotes opens the notes for reading, with no lock, during a run or after it. The error is
 // fs.ErrNotExist if there is no journal.
 func ReadNotes(stateDir string) (Notes, io.Closer, error) {
-	db, err := readJournal(stateDir)
+	db, _, err := readJournal(stateDir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,25 +69,25 @@ func ReadNotes(stateDir string) (Notes, io.Closer, error) {
 	return noteReader(func(query func(*sql.DB) error) error { return journalError(path, query(db)) }), db, nil
 }
 
-func readJournal(stateDir string) (*sql.DB, error) {
+func readJournal(stateDir string) (db *sql.DB, version int, err error) {
 	path, err := filepath.Abs(filepath.Join(stateDir, journalName))
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if _, err := os.Stat(path); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	options := "mode=ro"
 	if unix.Access(stateDir, unix.W_OK) != nil && unix.Access(path+"-wal", unix.F_OK) != nil && !mountOf(stateDir).isNetwork() {
 		// No run has it open, and this user could not make the log's files, as a reader otherwise does.
 		options += "&immutable=1"
 	}
-	db, version, err := connect(path, options)
+	db, version, err = connect(path, options)
 	if err == nil && version == 0 { // a first run is only now making it
 		db.Close()
 		err = fs.ErrNotExist
 	}
-	return db, journalError(path, err)
+	return db, version, journalError(path, err)
 }
 
 // noteReader runs a query on the journal.

@@ -9,7 +9,7 @@ import (
 // Peek reads a folder's records, with no lock, during a run or after it. It returns a function that
 // answers a query as Folder.Check would, but changes nothing. That is nil if there are no records.
 func Peek(stateDir, dir string, o FolderOptions) (judge func(*Query), err error) {
-	db, err := readJournal(stateDir)
+	db, version, err := readJournal(stateDir)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func Peek(stateDir, dir string, o FolderOptions) (judge func(*Query), err error)
 	}
 	f := &Folder{store: &Store{disk: realDisk{}}, dir: dir, options: o}
 	if err == nil {
-		f.tasks, err = readResults(db, id)
+		f.tasks, err = readResults(db, version, id)
 	}
 	if err != nil {
 		return nil, err

@@ -68,18 +68,21 @@ func (j *journal) dropFolder(id int64) {
 
 func (j *journal) loadResults(folder int64) (tasks *taskTable, err error) {
 	err = j.query(func(db *sql.DB) error {
-		tasks, err = readResults(db, folder)
+		tasks, err = readResults(db, formatVersion, folder)
 		return err
 	})
 	return tasks, err
 }
 
-func readResults(db *sql.DB, folder int64) (*taskTable, error) {
+func readResults(db *sql.DB, version int, folder int64) (*taskTable, error) {
 	tasks := newTaskTable()
 	var id int64
 	var sealed sql.RawBytes
 	var revision uint16
-	const query = "SELECT id, record, revision FROM results WHERE id BETWEEN ? AND ? ORDER BY id"
+	query := "SELECT id, record, revision FROM results WHERE id BETWEEN ? AND ? ORDER BY id"
+	if version == 1 { // only a run migrates the journal
+		query = strings.Replace(query, "revision", "1", 1)
+	}
 	err := eachRow(db, query, resultRange(folder), []any{&id, &sealed, &revision}, func() error {
 		task, from, packed, ok := unseal(sealed)
 		if !ok {

@@ -17,6 +17,7 @@ func TestJournalOfFormat1OpensWhole(t *testing.T) {
 		p.Write(place+name, string(content))
 	}
 	p.Command("status").Exits(0).Says("writes")
+	p.Spawn("check", p.Path("config.toml")).Wait().Exits(0).Says("3 tasks, for which nothing was built")
 	p.Run("").Ends(kit.Counts{Cached: 3, Done: 1}) // the output of the fourth is not there
 	p.Run("").Ends(kit.Counts{Cached: 4})
 	if p.Has(".clbatch/journal.db.damaged") {

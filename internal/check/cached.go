@@ -57,7 +57,7 @@ func isCurrent(sweep *plan.Sweep, i int, judge func(*storage.Query)) bool {
 	q := storage.Query{
 		Task: t.Name, Index: i, Key: key,
 		FormerKey: func() task.Key { return sweep.FormerKey(t) },
-		ReadsAsIn: func(int) bool { return false },
+		ReadsAsIn: func(revision int) bool { return sweep.ReadsAsIn(revision, t) },
 		Confirm:   func([]task.Reading) (same, trusted bool) { return true, false },
 	}
 	judge(&q)
