@@ -40,15 +40,6 @@ func (c *Checker) Progress() Progress {
 	return c.progress
 }
 
-type device struct {
-	wire.Device
-	limits  scheduler.Device
-	worker  devicepool.Worker
-	results chan wire.Result
-	lost    chan struct{}
-	cause   error
-}
-
 // New makes a checker with no devices.
 func New() *Checker { return new(Checker) }
 
@@ -66,7 +57,8 @@ type sweepCheck struct {
 	report  Report
 	sweep   *plan.Sweep
 	allowed []*device
-	sent    map[jobKey]task.JobID
+	ids     map[jobKey]task.JobID
+	jobs    []wire.Job
 	dryRuns []dryRun
 	variant []jobs.Binding // of a tuned job, once it is chosen
 	seen    int            // tasks so far
@@ -81,7 +73,7 @@ type jobKey struct {
 
 // Check checks every task of one sweep.
 func (c *Checker) Check(planned *plan.Plan, sweep *plan.Sweep) Report {
-	s := &sweepCheck{Checker: c, report: newReport(planned, sweep), sweep: sweep, sent: map[jobKey]task.JobID{}}
+	s := &sweepCheck{Checker: c, report: newReport(planned, sweep), sweep: sweep, ids: map[jobKey]task.JobID{}}
 	s.chooseDevices()
 	for i := range sweep.Len {
 		s.noteProgress(len(s.dryRuns))
@@ -180,18 +172,16 @@ func (s *sweepCheck) addDryRun(of *jobs.Task, label string, job *jobs.Job, t *jo
 	if job != s.sweep.Job {
 		key = jobKey{label, len(job.Buffers)}
 	}
-	if s.sent[key] == 0 {
+	if s.ids[key] == 0 {
 		s.lastJob++
-		s.sent[key] = s.lastJob
-		for _, d := range s.allowed {
-			d.worker.Order(func(o *wire.Orders) { o.Jobs = append(o.Jobs, wire.Job{ID: s.lastJob, Job: job, Check: true}) })
-		}
+		s.ids[key] = s.lastJob
+		s.jobs = append(s.jobs, wire.Job{ID: s.lastJob, Job: job, Check: true})
 	}
 	need := engine.NeedOf(job, t)
 	if t != of {
 		need.Parts = 1 // for the advice, if it is too large
 	}
-	s.dryRuns = append(s.dryRuns, dryRun{wire.Task{Job: s.sent[key], Task: t}, of, label, need})
+	s.dryRuns = append(s.dryRuns, dryRun{wire.Task{Job: s.ids[key], Task: t}, of, label, need})
 }
 
 // attempt is a dry run on a model of device. What does not build on one of them builds on none.
@@ -243,25 +233,7 @@ func (s *sweepCheck) offer(dryRuns []dryRun, progress func(open int)) map[int]wi
 				tried[attempt{i, d.Model()}] = true
 			}
 		}
-		d.worker.Order(func(o *wire.Orders) { o.Tasks = append(o.Tasks, offered...) })
-		d.collect(offered, verdicts, progress)
+		d.check(s.jobs, offered, verdicts, progress)
 	}
 	return verdicts
-}
-
-func (d *device) collect(offered []wire.Task, verdicts map[int]wire.Result, progress func(open int)) {
-	for answered := range offered {
-		progress(len(offered) - answered)
-		select {
-		case result := <-d.results:
-			verdicts[result.Task.Index] = result
-		case <-d.lost:
-			for _, t := range offered {
-				if _, known := verdicts[t.Task.Index]; !known {
-					verdicts[t.Task.Index] = wire.Result{Verdict: wire.Refused, Error: fmt.Sprintf("%s: %v", d.ID, d.cause)}
-				}
-			}
-			return
-		}
-	}
 }

@@ -1,55 +1,66 @@
 package check
 
 import (
+	"slices"
+
 	"clbatch/devicepool"
 	"clbatch/devicepool/wire"
 	"clbatch/scheduler"
 )
 
-// Added implements devicepool.Listener.
+// Added implements devicepool.Listener. A device that comes back after it was removed stays out of the check.
 func (c *Checker) Added(d wire.Device, memory int64, w devicepool.Worker) {
+	if c.device(d.ID) != nil {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	first := newWorker(w)
 	limits := scheduler.Device{ID: d.ID, Memory: memory, MaxBuffer: d.MaxBuffer}
-	c.devices = append(c.devices, &device{
-		Device: d, limits: limits, worker: w, results: make(chan wire.Result, tasksAtOnce), lost: make(chan struct{}),
-	})
+	c.devices = append(c.devices, &device{Device: d, limits: limits, newest: first, worker: first, crashes: map[program]error{}})
 }
 
-// latest is the device with its current worker, or nil if it was never added.
-func (c *Checker) latest(id string) (found *device) {
+// device is nil for one that was never added.
+func (c *Checker) device(id string) *device {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, d := range c.devices {
-		if d.ID == id {
-			found = d
-		}
+	if i := slices.IndexFunc(c.devices, func(d *device) bool { return d.ID == id }); i >= 0 {
+		return c.devices[i]
 	}
-	return found
+	return nil
 }
 
 // Reported implements devicepool.Listener.
 func (c *Checker) Reported(id string, r *wire.Report) {
 	for _, result := range r.Results {
-		c.latest(id).results <- result
+		c.device(id).newest.results <- result
 	}
 }
 
-// Lost implements devicepool.Listener. A compiler can crash its worker too.
+// Lost implements devicepool.Listener.
 func (c *Checker) Lost(id string, loss scheduler.Loss) {
-	d := c.latest(id)
-	d.cause = loss.Err
-	close(d.lost)
+	if w := c.device(id).newest; w != nil {
+		w.cause = loss.Err
+		close(w.lost)
+	}
 }
 
-// Up implements devicepool.Listener. The new worker serves the jobs that are still to be checked.
+// Up implements devicepool.Listener.
 func (c *Checker) Up(id string, w devicepool.Worker) {
-	d := c.latest(id)
-	c.Added(d.Device, d.limits.Memory, w)
+	if d := c.device(id); d.newest != nil {
+		next := newWorker(w)
+		d.newest.next <- next
+		d.newest = next
+	}
 }
 
-// SetAside implements devicepool.Listener.
-func (*Checker) SetAside(string, error) {}
+// SetAside implements devicepool.Listener. The check does not wait for such a device to recover.
+func (c *Checker) SetAside(id string, _ error) {
+	if d := c.device(id); d != nil && d.newest != nil {
+		close(d.newest.next)
+		d.newest = nil
+	}
+}
 
 // Removed implements devicepool.Listener.
 func (*Checker) Removed(string) {}
