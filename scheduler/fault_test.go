@@ -231,3 +231,27 @@ func TestPauseAndDrainLetOnlyTheRunningTaskFinish(t *testing.T) {
 		t.Errorf("busy %v, counts %v", m.Busy(), m.Counts(1))
 	}
 }
+
+// The runner holds the others back until that task has ended, as one with a full window of temporaries does.
+func TestTaskIsPreparedAgainThoughTheLookAheadIsFull(t *testing.T) {
+	for name, sendBack := range map[string]func(*sim, task.ID){
+		"failed":  func(m *sim, id task.ID) { m.Failed(id, errKernel) },
+		"changed": func(m *sim, id task.ID) { m.Changed(id) },
+		"unready": func(m *sim, id task.ID) { m.Unready(id) },
+	} {
+		m, first, tries := newSim(t, 1), task.ID{Job: 1}, 0
+		m.onPrepare = func(id task.ID) bool { return id != first && m.Await(id) }
+		m.onRun = func(_ *card, id task.ID) bool {
+			tries++
+			if tries == 1 {
+				sendBack(m, m.drop(id))
+			}
+			return tries == 1
+		}
+		m.add(Job{ID: 1, Tasks: 2 * lookAhead, Retries: 1})
+		m.runUntil(time.Hour)
+		if !m.succeeded(first) {
+			t.Errorf("%s: the task is stuck after %d tries: %q", name, tries, m.Explain(1))
+		}
+	}
+}

@@ -53,6 +53,7 @@ type job struct {
 	divisions []*division // of its tasks
 	within    *division   // that it is a job of
 
+	again        []*entry  // prepared first, and whatever the look-ahead
 	released     []release // prepared before anything that the cursor finds
 	cursor       int
 	listed       bool // in Scheduler.toPrepare

@@ -40,7 +40,7 @@ func (s *Scheduler) Await(id task.ID) bool {
 // Unready reports that a task has lost something that it was prepared with, through no fault of its own.
 func (s *Scheduler) Unready(id task.ID) {
 	if t := s.takeBack(id, onDevice, publishing); t != nil && !s.abandoned(t) {
-		s.release(t.job, t.index, noSlot)
+		s.prepareAgain(t)
 	}
 }
 

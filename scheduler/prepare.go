@@ -32,6 +32,12 @@ func (s *Scheduler) release(j *job, index, near int) {
 	s.setPhase(j, index, unprepared)
 }
 
+// prepareAgain does not wait for room in the look-ahead, which may be full of tasks that await this one's end.
+func (s *Scheduler) prepareAgain(t *entry) {
+	t.job.again = append(t.job.again, t)
+	s.setPhase(t.job, t.index, unprepared)
+}
+
 // prepare tops up each job's look-ahead, a request at a time in turn.
 func (s *Scheduler) prepare() {
 	slices.SortFunc(s.toPrepare, func(a, b *job) int {
@@ -50,16 +56,11 @@ func (s *Scheduler) request(j *job) bool {
 	if j.inPhase[unprepared] == 0 || j.inPhase[preparing] >= maxPreparing {
 		return false
 	}
-	quota := max(lookAhead/s.readyJobs, minLookAhead+2*j.inPhase[onDevice])
-	ahead := j.inPhase[preparing] + j.inPhase[awaiting] + j.inPhase[queued] + j.inPhase[delayed]
-	worthwhile := min(maxRequest, quota/2)
-	if quota-ahead < worthwhile && s.leavesOutDevice(j) {
-		quota *= searchFactor
-	}
-	if quota-ahead < worthwhile {
+	room := max(s.roomAhead(j), len(j.again))
+	if room == 0 {
 		return false
 	}
-	indices := make([]int, min(maxRequest, quota-ahead, j.inPhase[unprepared]))
+	indices := make([]int, min(maxRequest, room, j.inPhase[unprepared]))
 	for i := range indices {
 		next := j.nextUnprepared()
 		t := s.beginPreparing(j, int(next.index))
@@ -76,7 +77,28 @@ func (s *Scheduler) request(j *job) bool {
 	return true
 }
 
+// roomAhead is how many tasks the job's look-ahead lacks, or 0 if they are not worth a request.
+func (s *Scheduler) roomAhead(j *job) int {
+	quota := max(lookAhead/s.readyJobs, minLookAhead+2*j.inPhase[onDevice])
+	ahead := j.inPhase[preparing] + j.inPhase[awaiting] + j.inPhase[queued] + j.inPhase[delayed]
+	worthwhile := min(maxRequest, quota/2)
+	if quota-ahead < worthwhile && s.leavesOutDevice(j) {
+		quota *= searchFactor
+	}
+	if quota-ahead < worthwhile {
+		return 0
+	}
+	return quota - ahead
+}
+
 func (j *job) nextUnprepared() release {
+	for len(j.again) > 0 {
+		t := j.again[0]
+		j.again = j.again[1:]
+		if t.phase() == unprepared {
+			return release{int32(t.index), noSlot}
+		}
+	}
 	for len(j.released) > 0 {
 		next := j.released[0]
 		j.released = j.released[1:]

@@ -92,7 +92,7 @@ func (s *Scheduler) releaseDelayed() {
 		switch {
 		case t.phase() == ended:
 		case next.reprepare:
-			s.release(t.job, t.index, noSlot)
+			s.prepareAgain(t)
 		default:
 			s.requeue(t)
 		}

@@ -216,7 +216,7 @@ func (s *Scheduler) Changed(id task.ID) {
 		s.fail(t, ErrInputKeepsChanging)
 		return
 	}
-	s.release(t.job, t.index, noSlot)
+	s.prepareAgain(t)
 }
 
 // taskList is a doubly linked list through entry.prev and entry.next.
