@@ -61,16 +61,22 @@ func (s *stage) makes(t *preparedTask) bool {
 	return t.doom == nil && s.supply != nil && (s.onDemand || s.supply.mayDemand(t.index))
 }
 
-// offer hands a prepared task to the scheduler, or queues it for its stage's window.
-func (e *Engine) offer(s *stage, t *preparedTask) {
+// offer hands a prepared task to the scheduler, or queues it for its stage's window. One that has been there
+// before goes first, since its temporaries are kept for it meanwhile.
+func (e *Engine) offer(s *stage, t *preparedTask, again bool) {
 	if !s.makes(t) && s.takes(t) == nil {
 		e.ready(s, t)
 		return
 	}
-	if e.scheduler.Await(s.idOf(t)) {
-		s.queue = append(s.queue, t)
-		e.admitLater(s)
+	if !e.scheduler.Await(s.idOf(t)) {
+		return
 	}
+	if again {
+		s.queue = slices.Insert(s.queue, 0, t)
+	} else {
+		s.queue = append(s.queue, t)
+	}
+	e.admitLater(s)
 }
 
 func (e *Engine) ready(s *stage, t *preparedTask) {

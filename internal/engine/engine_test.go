@@ -255,3 +255,22 @@ func TestPausedDeviceIsGivenNothing(t *testing.T) {
 	r.AwaitPass()
 	r.Same(r.Ran(), "[a[i=0]]")
 }
+
+// If it went behind all that wait, each such task's temporaries would be kept until then.
+func TestTaskThatIsTriedAgainKeepsItsPlaceInTheWindow(t *testing.T) {
+	r := newRig(t)
+	r.Fail("b[i=1]", "torn")
+	const window = 4
+	for i := range window {
+		r.Hold(fmt.Sprintf("b[i=%d]", 2+i))
+	}
+	large := strings.Replace(sweep("a", 10, ""), `[1], write = "{i}.bin"`, "[134217728]", 1)
+	wait := r.start(large+enginetest.Job("b", "{i}.bin", "retries = 1\n"+`buffers.in = { from = "a.out" }`), false)
+	for range window {
+		r.AwaitHeld()
+	}
+	r.Same(r.Engine.Summary().Failed, 1)
+	r.Release()
+	r.Must(wait())
+	r.totals("19 done, 1 failed")
+}

@@ -210,7 +210,7 @@ func (e *Engine) acceptPrepared(s *stage, answers []prepared) {
 			e.warn(s.job, a.task.Task)
 			s.tasks[a.number] = a.task
 			e.takeOverCourse(s, a.task, earlier)
-			e.offer(s, a.task)
+			e.offer(s, a.task, earlier != nil)
 		}
 	}
 }
