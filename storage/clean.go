@@ -140,6 +140,7 @@ func (f *Folder) leftOutputs() (left, tables []published, err error) {
 }
 
 // relist drafts the manifest again with only the tasks of the sweep, so that it never lists a removed file.
+// It plans no refresh, which would publish the draft in a dry run too.
 func (f *Folder) relist() (shortened bool, err error) {
 	file, err := os.Open(f.path(manifestName))
 	if err != nil {
@@ -155,8 +156,9 @@ func (f *Folder) relist() (shortened bool, err error) {
 			continue
 		}
 		if place, ok := f.tasks.find(listed.Task); ok && f.tasks.entries[place].inSweep {
-			index := int(f.tasks.entries[place].index)
-			f.list(place, index, append(append(appendIndex(nil, index), withoutIndex(lines.Bytes())...), '\n'), nil)
+			e := &f.tasks.entries[place]
+			line := append(append(appendIndex(nil, int(e.index)), withoutIndex(lines.Bytes())...), '\n')
+			e.line = 1 + f.manifest.draft.add(f.store.disk, int(e.index), line)
 		} else {
 			shortened = true
 		}

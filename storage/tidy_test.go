@@ -238,3 +238,16 @@ func TestRecordsOfFormat1(t *testing.T) {
 		t.Errorf("after a move: %v", q.Reason)
 	}
 }
+
+func TestASlowDryRunLeavesTheManifest(t *testing.T) {
+	p := newProject(t)
+	p.runOnce("a", "b")
+	p.start(FolderOptions{})
+	_, err := p.folder.clean(Cleaning{Tasks: 1, Name: func(int) string { return "a" }, DryRun: true})
+	p.must(err)
+	if timer := p.folder.manifest.timer; timer != nil && timer.Stop() {
+		p.folder.refresh()
+	}
+	p.must(p.folder.close(false))
+	p.wantListed("a", "b")
+}
