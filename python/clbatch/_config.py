@@ -34,9 +34,7 @@ def written(config: Mapping[str, Any], folder: Path) -> Iterator[Path]:
 def plain(value: Any, arrays: Path, keys: tuple[str, ...]) -> Any:
     """Turns the value under those keys into one that TOML has."""
     if isinstance(value, Mapping):
-        # A job is known by its name, so that its arrays keep their files when the list changes.
-        place = (*keys, str(value.get("name", ""))) if keys == ("job",) else keys
-        return {key: plain(item, arrays, (*place, key)) for key, item in value.items() if item is not None}
+        return {key: plain(item, arrays, (*keys, key)) for key, item in value.items() if item is not None}
     if isinstance(value, np.ndarray) and keys[-1] in FILE_KEYS:
         name = hashlib.sha256(repr(keys).encode()).hexdigest()[:16] + ".npy"
         save(value, arrays / name, ".".join(keys))
@@ -44,10 +42,17 @@ def plain(value: Any, arrays: Path, keys: tuple[str, ...]) -> Any:
     if isinstance(value, (np.ndarray, np.generic)):
         return value.tolist()
     if isinstance(value, (list, tuple, range)):
-        return [plain(item, arrays, keys) for item in value]
+        return [plain(item, arrays, (*keys, label(item, index, keys))) for index, item in enumerate(value)]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value
+
+
+def label(item: Any, index: int, keys: tuple[str, ...]) -> str:
+    """A job is known by its name, so that its arrays keep their files when the list changes."""
+    if keys == ("job",) and isinstance(item, Mapping):
+        return str(item.get("name", ""))
+    return str(index)
 
 
 def save(array: npt.NDArray[Any], path: Path, key: str) -> None:

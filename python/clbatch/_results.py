@@ -62,7 +62,8 @@ def convert(path: Path, keys: Mapping[str, Any], mmap: bool) -> npt.NDArray[Any]
     with tempfile.TemporaryDirectory(prefix="clbatch-") as folder, written({"job": [job]}, Path(folder)) as config:
         code, summary = execute(config, [], progress=False)
         if code != 0:
-            messages = [failure["error"] for failure in summary["failures"]]
+            own_job = f'{config}: job "load": buffer "array": '
+            messages = [failure["error"].removeprefix(own_job) for failure in summary["failures"]]
             raise Error(messages or [summary.get("error", "the reading was stopped")], code)
         return read_npy(Path(folder, "results/load/array.npy"), mmap)
 

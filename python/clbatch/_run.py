@@ -5,6 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Mapping
 
+import numpy as np
+
 from ._config import written
 from ._process import execute
 from ._program import AnyPath, Error, ask
@@ -35,9 +37,15 @@ def run(
 
 
 def expression(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, default=lambda array: array.tolist(), allow_nan=False)
+    return value if isinstance(value, str) else literal(value)
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, (np.ndarray, np.generic)):
+        value = value.tolist()
+    if isinstance(value, (list, tuple, range)):
+        return f"[{', '.join(map(literal, value))}]"
+    return repr(value) if isinstance(value, float) else json.dumps(value)  # JSON has no inf or nan
 
 
 def run_file(config: Path, flags: list[str], progress: bool) -> Run:

@@ -74,6 +74,17 @@ class Running(InFolder):
         for data in DATA.T, DATA[::2, ::-1], DATA.astype(">f4"), np.broadcast_to(DATA[0], (3, 8)):
             assert_array_equal(clbatch.run(scale(data), folder="other")["scale"][0].load("out"), 2 * data)
 
+    def test_arrays_in_the_tables_of_a_list_are_kept_apart(self):
+        cases = [{"name": "a", "read": DATA}, {"name": "b", "read": DATA + 1}]
+        first, second = clbatch.run(scale("{case.read}", "{case.name}.npy", each={"case": cases}))["scale"]
+        assert_array_equal(first.load("out"), 2 * DATA)
+        assert_array_equal(second.load("out"), 2 * (DATA + 1))
+
+    def test_set_takes_the_numbers_that_vars_do(self):
+        config = scale(DATA + 1, vars={"gain": 2, "unused": [0]})
+        run = clbatch.run(config, set={"gain": -np.inf, "unused": range(3)})
+        self.assertTrue(np.isneginf(run["scale"][0].load("out")).all())
+
     def test_a_masked_array_is_refused(self):
         with self.assertRaisesRegex(clbatch.Error, "job.scale.buffers.in.read: .* mask"):
             clbatch.run(scale(np.ma.masked_less(DATA, 3)))
@@ -95,6 +106,8 @@ class Loading(InFolder):
         result = clbatch.run(scale())["scale"][0]
         assert_array_equal(result.load("out", slice=[[1, 3]]), 2 * DATA[1:3])
         self.assertIsInstance(result.load("out", mmap=True), np.memmap)
+        with self.assertRaisesRegex(clbatch.Error, r"^[^:]*out.npy: slice = \[0, 99\]"):
+            result.load("out", slice=[0, 99])
         with self.assertRaisesRegex(KeyError, "only out"):
             result.load("in")
 
