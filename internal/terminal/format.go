@@ -77,7 +77,7 @@ func duration(seconds float64) string {
 	switch s := int(seconds + 0.5); {
 	case seconds < 1e-3:
 		return fmt.Sprintf("%.1f µs", seconds*1e6)
-	case seconds < 1:
+	case seconds < 0.9995: // more would round to 1e+03
 		return fmt.Sprintf("%.3g ms", seconds*1e3)
 	case s < 10:
 		return fmt.Sprintf("%.1f s", seconds)

@@ -150,3 +150,11 @@ func TestBarsFitEveryTerminal(t *testing.T) {
 	says(t, colourCode.ReplaceAllString(strings.Join(frame(report, 100, 8), "\n"), ""),
 		strings.Repeat("━", 18)+strings.Repeat("─", 18), "1,000/2,000", "13/s  1 min 20 s left  100 failed", "and 10 more jobs", "and 10 more devices")
 }
+
+func TestDurationsHaveNoExponent(t *testing.T) {
+	for seconds, want := range map[float64]string{0.0123: "12.3 ms", 0.9994: "999 ms", 0.9996: "1.0 s", 59.6: "1 min 0 s"} {
+		if got := duration(seconds); got != want {
+			t.Errorf("%v s is shown as %q, want %q", seconds, got, want)
+		}
+	}
+}
