@@ -1,4 +1,4 @@
-// Package machine tells what this process may use of its machine.
+// Package machine tells how much memory this process may use, and the names of the machine's users.
 package machine
 
 import (
