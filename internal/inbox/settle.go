@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/wait"
 	"clbatch/storage/array"
 )
 
@@ -180,10 +181,7 @@ func (s *Settler) pause(ctx context.Context, rest time.Duration, next time.Time)
 	if s.Unsettled() && s.due.Before(next) {
 		next = s.due
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(rest):
-	}
+	wait.Sleep(ctx, rest)
 	select {
 	case <-ctx.Done():
 	case <-s.wake:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"clbatch/internal/insight"
+	"clbatch/internal/wait"
 )
 
 const (
@@ -91,10 +92,8 @@ func (a *audience) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a *audience) enter(s *seat) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	select {
-	case <-a.ended:
+	if wait.Closed(a.ended) {
 		return false
-	default:
 	}
 	near := slices.DeleteFunc(slices.Clone(a.seats), func(other *seat) bool { return other.address != s.address })
 	if len(near) == pagesPerAddress {

@@ -39,21 +39,11 @@ func (c Cells) Check() error {
 
 // CountCells gives the number of an array's values, or says that they are too many for a row.
 func CountCells(h Header) (int, error) {
-	var perElement int64
-	for _, field := range valueFields(h) {
-		perElement += int64(field.Count)
-	}
+	perElement := h.valuesPerElement()
 	if h.Len() > MaxCells || h.Len()*perElement > MaxCells {
 		return 0, fmt.Errorf("%s has more than the %d values that a buffer may give to a row; reduce it first, or save it with write", h, MaxCells)
 	}
 	return int(h.Len() * perElement), nil
-}
-
-func valueFields(h Header) []Field {
-	if h.Type == Struct {
-		return h.Record.Fields
-	}
-	return []Field{{Type: h.Type, Count: 1}}
 }
 
 // NewCellSink returns a Sink that hands an array's cells to done when it is closed with all of them.
@@ -73,7 +63,7 @@ type cellEncoder struct {
 func (e *cellEncoder) Parallel() bool { return false }
 
 func (e *cellEncoder) Write(p []byte, _ int64) error {
-	fields := valueFields(e.header)
+	fields := e.header.fields()
 	for element := range slices.Chunk(p, e.header.ElemSize()) {
 		for _, field := range fields {
 			for i := range field.Count {

@@ -84,14 +84,6 @@ func Compare(want *Reader, name string, got Header, rtol, atol float64) (Sink, e
 	return &sink{encoder: c, name: name, header: got, release: want.Close}, nil
 }
 
-// fields lists the values in one element.
-func (h Header) fields() []Field {
-	if h.Type == Struct {
-		return h.Record.Fields
-	}
-	return []Field{{Type: h.Type, Count: 1}}
-}
-
 type comparer struct {
 	want       *Reader
 	got        Header
@@ -224,11 +216,7 @@ func (c *comparer) Close() error {
 	if m.count == 0 {
 		return nil
 	}
-	var perElement int64
-	for _, f := range c.got.fields() {
-		perElement += int64(f.Count)
-	}
-	return &Mismatch{Index: unravel(m.index, c.got.Shape), mismatches: m, of: c.got.Len() * perElement, rtol: c.rtol, atol: c.atol}
+	return &Mismatch{Index: unravel(m.index, c.got.Shape), mismatches: m, of: c.got.Len() * c.got.valuesPerElement(), rtol: c.rtol, atol: c.atol}
 }
 
 // Mismatch is the error of a comparison that found values to differ.

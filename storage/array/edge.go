@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"clbatch/storage/array/internal/chunk"
 )
 
 func (c *Cut) check(h Header) error {
@@ -112,17 +114,13 @@ type edged struct {
 	cut      *Cut
 	length   int64 // of the axis
 	rowBytes int64
-	fill     []byte
 	segments []segment
 }
 
 func (r *Reader) openEdged(s stored, v selection) (flat, error) {
 	axis, elem := v.cut.Axis, v.header.ElemSize()
 	blocks := product(v.shape[:axis])
-	e := &edged{cut: v.cut, length: v.shape[axis], rowBytes: product(v.shape[axis+1:]) * int64(elem), fill: v.cut.Fill}
-	if len(e.fill) == 0 {
-		e.fill = []byte{0}
-	}
+	e := &edged{cut: v.cut, length: v.shape[axis], rowBytes: product(v.shape[axis+1:]) * int64(elem)}
 	e.segments = v.cut.segments(e.length)
 	spool := func(source flat, rows Range) flat {
 		kept := newSpooled(source, blocks*rows.Len()*e.rowBytes, elem)
@@ -222,7 +220,7 @@ func (e *edged) readBeyond(s segment, p []byte, off int64) error {
 	for at := first; at < end; {
 		part := p[e.offset(s, at)-off:][:min(e.rowBytes-at%e.rowBytes, end-at)]
 		if sourceSize == 0 {
-			repeat(part, e.fill)
+			chunk.Fill(part, e.cut.Fill)
 		} else {
 			row := e.cut.Edge.source(s.rows.Lo+at%size/e.rowBytes, e.length)
 			if err := rows.read(part, at/size*sourceSize+(row-s.sources.Lo)*e.rowBytes+at%e.rowBytes); err != nil {
@@ -232,12 +230,6 @@ func (e *edged) readBeyond(s segment, p []byte, off int64) error {
 		at += int64(len(part))
 	}
 	return nil
-}
-
-func repeat(p, pattern []byte) {
-	for n := copy(p, pattern); n < len(p); {
-		n += copy(p[n:], p[:n])
-	}
 }
 
 // rowWindow serves reads of short rows, forwards or backwards, from few long ones.

@@ -75,6 +75,21 @@ func (h Header) ElemSize() int {
 	return h.Type.Size()
 }
 
+// fields lists the values in one element.
+func (h Header) fields() []Field {
+	if h.Type == Struct {
+		return h.Record.Fields
+	}
+	return []Field{{Type: h.Type, Count: 1}}
+}
+
+func (h Header) valuesPerElement() (n int64) {
+	for _, f := range h.fields() {
+		n += int64(f.Count)
+	}
+	return n
+}
+
 // Len is the number of elements, padding left out.
 func (h Header) Len() int64 {
 	n := int64(1)

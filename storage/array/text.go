@@ -14,7 +14,6 @@ import (
 type (
 	TableKeys   = table.Keys
 	TableColumn = table.Column
-	TableHeader = table.Header
 	EmptyRows   = table.EmptyRows
 )
 
