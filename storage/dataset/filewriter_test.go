@@ -1,39 +1,52 @@
 package dataset
 
 import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"clbatch/internal/fileid"
 	"clbatch/jobs"
 	"clbatch/storage/array"
 )
 
-func TestMappedWriterGivesAnExactFile(t *testing.T) {
-	check := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
+func TestMappedWritersGiveAnExactFile(t *testing.T) {
 	folder, err := os.MkdirTemp("/dev/shm", "clbatch-test-")
-	check(err)
+	noError(t, err)
 	defer os.RemoveAll(folder)
-	file, err := fileid.Create(folder + "/out")
-	check(err)
-	check(file.Truncate(1 << 20))
-	w := &mappedWriter{File: file, mapping: mapInMemory(file, 1<<20), trims: true}
-	want := make([]byte, 2<<20) // more than was mapped
-	for i := range want {
-		want[i] = byte(i % 251)
-	}
-	for _, piece := range [][2]int{{5000, 9000}, {0, 5000}, {9000, len(want)}} {
-		_, err := w.WriteAt(want[piece[0]:piece[1]], int64(piece[0]))
-		check(err)
-	}
-	check(w.Close())
-	if got, _ := os.ReadFile(file.Path); !slices.Equal(got, want) {
-		t.Errorf("the file of %d bytes is wrong", len(got))
+	const mapped = 5*hugePage + 5000
+	for _, size := range []int{mapped - hugePage, mapped + hugePage} {
+		want := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+		file, err := fileid.Create(fmt.Sprint(folder, "/", size))
+		noError(t, err)
+		first := mapNew(file, mapped)
+		file, err = fileid.OpenToWrite(file.Path)
+		noError(t, err)
+		// The second has a mapping of its own, as another worker would, and asks for the same huge pages.
+		second := mapShared(file, mapped)
+		var group errgroup.Group
+		const step = 700_001
+		for piece := range (size + step - 1) / step {
+			w := first
+			if fromEnd := (size-1)/step - piece; fromEnd%2 == 1 {
+				w = second
+			}
+			group.Go(func() error {
+				at := piece * step
+				_, err := w.WriteAt(want[at:min(at+step, size)], int64(at))
+				return err
+			})
+		}
+		noError(t, errors.Join(group.Wait(), second.Close(), first.Close()))
+		if got, _ := os.ReadFile(file.Path); !slices.Equal(got, want) {
+			t.Errorf("the file of %d bytes is wrong, and has %d", size, len(got))
+		}
 	}
 }
 
