@@ -36,7 +36,8 @@ func readSummed(pinned []byte, offset int64, unit int, read func([]byte, int64) 
 		if err := read(part, offset+int64(at)); err != nil {
 			return err
 		}
-		sum.Copy(pinned[at:][:len(part)], part, offset+int64(at))
+		sum.Add(part, offset+int64(at))
+		copy(pinned[at:], part)
 	}
 	return nil
 }

@@ -24,18 +24,10 @@ type splitWord struct {
 }
 
 // Add takes the bytes from offset on.
-func (c *Sum) Add(piece []byte, offset int64) { c.Copy(nil, piece, offset) }
-
-// Copy is Add, and in the same pass copies the piece, unless to is empty. Otherwise to has the piece's length.
-func (c *Sum) Copy(to, piece []byte, offset int64) {
+func (c *Sum) Add(piece []byte, offset int64) {
 	head := min(int(-offset&(WordSize-1)), len(piece))
 	tail := head + (len(piece)-head)/WordSize*WordSize
-	if len(to) > 0 {
-		copy(to, piece[:head])
-		copy(to[tail:], piece[tail:])
-		to = to[head:tail]
-	}
-	sum := sumWords(to, piece[head:tail], (offset+int64(head))/WordSize)
+	sum := sumWords(piece[head:tail], (offset+int64(head))/WordSize)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.sum += sum
@@ -57,7 +49,7 @@ func (c *Sum) addSplit(part []byte, offset int64) {
 	word := c.split[index]
 	word.have += copy(word.bytes[offset%WordSize:], part)
 	if word.have == WordSize {
-		c.sum += sumWords(nil, word.bytes[:], index)
+		c.sum += sumWords(word.bytes[:], index)
 		delete(c.split, index)
 	}
 }
@@ -66,7 +58,7 @@ func (c *Sum) addSplit(part []byte, offset int64) {
 func (c *Sum) Total() uint64 {
 	sum := c.sum
 	for index, word := range c.split {
-		sum += sumWords(nil, word.bytes[:], index)
+		sum += sumWords(word.bytes[:], index)
 	}
 	return sum
 }
@@ -75,12 +67,9 @@ const keyStep = 0x9E3779B97F4A7C15
 
 // sumWords adds a key to each half of a word, and multiplies the halves of that. The shift keeps
 // regular changes, such as those of a stencil, from cancelling out.
-func sumWords(to, words []byte, first int64) uint64 {
+func sumWords(words []byte, first int64) uint64 {
 	key := uint64(2*first) * keyStep
-	sum, done := sumBulk(to, words, key)
-	if len(to) > 0 {
-		copy(to[done:], words[done:])
-	}
+	sum, done := sumBulk(words, key)
 	key += uint64(done/8) * keyStep
 	for rest := words[done:]; len(rest) >= 8; rest = rest[8:] {
 		key += keyStep

@@ -10,29 +10,16 @@
 	VPXOR    t, x, x; \
 	VPADDQ   x, Y0, Y0
 
-// BEGIN sets up MIX, from the keys at AX and the step in BX.
-#define BEGIN \
-	VMOVDQU      (AX), Y1; \
-	VMOVQ        BX, X2; \
-	VPBROADCASTQ X2, Y2; \
-	VPXOR        Y0, Y0, Y0
-
-// TOTAL adds up the sums, into AX.
-#define TOTAL \
-	VEXTRACTI128 $1, Y0, X1; \
-	VPADDQ       X1, X0, X0; \
-	VPSRLDQ      $8, X0, X1; \
-	VPADDQ       X1, X0, X0; \
-	VMOVQ        X0, AX; \
-	VZEROUPPER
-
 // func sumVectors(words []byte, keys *[4]uint64, step uint64) uint64
 TEXT ·sumVectors(SB), NOSPLIT, $0-48
-	MOVQ words_base+0(FP), SI
-	MOVQ words_len+8(FP), CX
-	MOVQ keys+24(FP), AX
-	MOVQ step+32(FP), BX
-	BEGIN
+	MOVQ         words_base+0(FP), SI
+	MOVQ         words_len+8(FP), CX
+	MOVQ         keys+24(FP), AX
+	VMOVDQU      (AX), Y1
+	MOVQ         step+32(FP), AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y0
 
 loop:
 	PREFETCHT0 2048(SI)
@@ -42,32 +29,11 @@ loop:
 	SUBQ $64, CX
 	JNZ  loop
 
-	TOTAL
-	MOVQ AX, ret+40(FP)
-	RET
-
-// func streamVectors(to *byte, words []byte, keys *[4]uint64, step uint64) uint64
-TEXT ·streamVectors(SB), NOSPLIT, $0-56
-	MOVQ to+0(FP), DI
-	MOVQ words_base+8(FP), SI
-	MOVQ words_len+16(FP), CX
-	MOVQ keys+32(FP), AX
-	MOVQ step+40(FP), BX
-	BEGIN
-
-loop:
-	VMOVDQU  (SI), Y7
-	VMOVDQU  32(SI), Y8
-	VMOVNTDQ Y7, (DI)
-	VMOVNTDQ Y8, 32(DI)
-	MIX(Y7, Y3, Y4)
-	MIX(Y8, Y5, Y6)
-	ADDQ $64, SI
-	ADDQ $64, DI
-	SUBQ $64, CX
-	JNZ  loop
-
-	SFENCE
-	TOTAL
-	MOVQ AX, ret+48(FP)
+	VEXTRACTI128 $1, Y0, X1
+	VPADDQ       X1, X0, X0
+	VPSRLDQ      $8, X0, X1
+	VPADDQ       X1, X0, X0
+	VMOVQ        X0, AX
+	VZEROUPPER
+	MOVQ         AX, ret+40(FP)
 	RET

@@ -2,4 +2,4 @@
 
 package checksum
 
-func sumBulk(_, _ []byte, _ uint64) (sum uint64, done int) { return 0, 0 }
+func sumBulk([]byte, uint64) (sum uint64, done int) { return 0, 0 }
