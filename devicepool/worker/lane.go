@@ -181,10 +181,14 @@ func (l *lane) giveUp(err error) {
 // waitFor waits for one of the stream's commands. PoCL compiles a kernel again at its first launch
 // with each work-group size, which must not count as the task's time.
 func (l *lane) waitFor(e cl.Event) error {
-	if s := l.turn; s != nil && l.device.IsPoCL() && (s.compiles || s.overlaps || len(s.batch) > 1 || s.batch[0].timeout() > 0) {
-		return l.device.Poll(e, func(pause time.Duration) { l.worker.occupancy.pauseTimeout(s, pause) })
+	s, began := l.turn, time.Now()
+	if s != nil && s.behind != nil {
+		<-s.behind // polling before then would only cost processor time
 	}
-	return l.device.Wait(e)
+	if s != nil && l.device.IsPoCL() && (s.compiles || s.overlaps || len(s.batch) > 1 || s.batch[0].timeout() > 0) {
+		return l.device.Poll(e, began, func(pause time.Duration) { l.worker.occupancy.pauseTimeout(s, pause) })
+	}
+	return l.device.WaitSince(e, began)
 }
 
 // clearAway gives back a task's memory, and removes its files if it failed.

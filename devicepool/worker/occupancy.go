@@ -51,6 +51,8 @@ type turn struct {
 	sizes    string  // of its launches, if the driver cannot run one kernel with two sizes at once
 
 	admitted     chan struct{}
+	ended        chan struct{}   // closed when it leaves; nil unless it is on the device
+	behind       <-chan struct{} // the end of the turn that it is queued behind, if that is worth sleeping for
 	asked, began time.Time
 	enqueued     bool             // all its commands are, so the next may queue behind it
 	guarded      []*memory.Buffer // for those beside it to inspect
@@ -123,6 +125,10 @@ func (o *occupancy) remove(s *turn) {
 	o.turns = without(o.turns, s)
 	o.waiting = without(o.waiting, s)
 	s.guarded = nil
+	if s.ended != nil {
+		close(s.ended)
+		s.ended = nil
+	}
 }
 
 func without(turns []*turn, s *turn) []*turn {
@@ -281,6 +287,11 @@ func (o *occupancy) admit(s *turn) {
 			s.crowded = true
 		}
 	}
+	s.behind = nil
+	if len(o.turns) > 0 && !s.overlaps && s.batch[0].job.kernelTime() >= worthOverlapping {
+		s.behind = o.turns[len(o.turns)-1].ended
+	}
+	s.ended = make(chan struct{})
 	s.began = o.since
 	o.turns = append(o.turns, s)
 	close(s.admitted)

@@ -127,3 +127,24 @@ func TestBatchThatIsFarTooSlowIsBrokenUp(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyALongTurnSleepsUntilTheOneBeforeItHasLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOccupancy(nil)
+		first := ask(t, o, 1, 20*time.Millisecond, 1)
+		o.pass(first.turn)
+		long := ask(t, o, 1, 20*time.Millisecond, 1)
+		o.pass(long.turn)
+		short := ask(t, o, 1, time.Microsecond, 1)
+		if !short.isIn() || first.behind != nil || short.behind != nil {
+			t.Error("the first turn, or a short one, would sleep")
+		}
+		if long.behind == nil || wait.Closed(long.behind) {
+			t.Error("the long turn would poll behind the first")
+		}
+		o.leave(first.turn)
+		if !wait.Closed(long.behind) {
+			t.Error("the long turn sleeps on, although the first has left")
+		}
+	})
+}

@@ -88,11 +88,14 @@ func (d *Device) Pin(size int) (*cl.Pinned, error) {
 
 // Wait waits for a command whose queue has been flushed. GPU drivers spin in a blocking wait, at
 // the cost of a core for each waiter, so they are polled.
-func (d *Device) Wait(e cl.Event) error {
+func (d *Device) Wait(e cl.Event) error { return d.WaitSince(e, time.Now()) }
+
+// WaitSince is Wait for a command that the caller has been waiting for in another way.
+func (d *Device) WaitSince(e cl.Event, began time.Time) error {
 	if d.IsCPU() {
 		return e.Wait()
 	}
-	return d.Poll(e, func(time.Duration) {})
+	return d.Poll(e, began, func(time.Duration) {})
 }
 
 // Poll looks at a command until it ends, less often the longer it takes. It tells unstarted of each
@@ -100,10 +103,10 @@ func (d *Device) Wait(e cl.Event) error {
 //
 // A look is no point of synchronisation, and Intel tells of a reset only to a real wait. So polling ends
 // in one, after a second at the latest. NVIDIA needs none, and PoCL has no resets.
-func (d *Device) Poll(e cl.Event, unstarted func(time.Duration)) error {
+func (d *Device) Poll(e cl.Event, began time.Time, unstarted func(time.Duration)) error {
 	const spin, longest, patience = 30 * time.Microsecond, time.Millisecond, time.Second
 	var paused time.Duration
-	for began := time.Now(); ; {
+	for {
 		state, err := e.State()
 		if err != nil || state == cl.Complete && d.IsNVIDIA() {
 			return err
