@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"slices"
-
 	"clbatch/internal/task"
 )
 
@@ -52,9 +50,8 @@ func (it *item) fail(err error) {
 
 // Publish makes results durable and visible, and then calls done from the store's goroutine; errs
 // is nil or parallel to results. A result that fails leaves neither outputs nor staged files, and
-// its task is unlisted. Publish does not block. done must not wait for a Close.
+// its task is unlisted. Publish does not block, and keeps the slice. done must not wait for a Close.
 func (s *Store) Publish(results []Result, done func(results []Result, errs []error)) {
-	results = slices.Clone(results)
 	items := make([]item, len(results))
 	for i := range results {
 		items[i] = item{folder: results[i].Folder, result: &results[i]}

@@ -25,7 +25,7 @@ type prepared struct {
 // prepare looks at inputs, off the loop. Slow ones are passed on as they come, but only once the
 // channel before is closed, so that a sweep starts in its own order.
 func (e *Engine) prepare(s *stage, numbers, indices []int, before <-chan struct{}) {
-	const longest, together = 10 * time.Millisecond, 64
+	const longest = 10 * time.Millisecond
 	var checked []prepared
 	answers := make([]prepared, 0, len(numbers))
 	for len(numbers) > 0 {
@@ -56,9 +56,18 @@ func (e *Engine) prepare(s *stage, numbers, indices []int, before <-chan struct{
 	}
 }
 
+// together is how many tasks storage is asked about at once.
+const together = 64
+
+// spareQueries saves making them anew, as they are large and there is one for each task.
+var spareQueries = sync.Pool{New: func() any { return new([together]storage.Query) }}
+
 // check finds out which of some tasks have to run.
 func (s *stage) check(numbers, indices []int) []prepared {
-	answers, queries := make([]prepared, len(numbers)), make([]storage.Query, len(numbers))
+	spare := spareQueries.Get().(*[together]storage.Query)
+	defer spareQueries.Put(spare)
+	answers, queries := make([]prepared, len(numbers)), spare[:len(numbers)]
+	defer clear(queries)
 	asked := make([]*storage.Query, 0, len(numbers))
 	onRecord := !s.onDemand && !s.isOnlySearched() && !s.spec.OnlyTemporaries()
 	for i, number := range numbers {
@@ -84,8 +93,8 @@ func (s *stage) check(numbers, indices []int) []prepared {
 		asked = append(asked, &queries[i])
 	}
 	s.folder.Check(asked...)
-	for i, q := range queries {
-		switch {
+	for i := range queries {
+		switch q := &queries[i]; {
 		case q.Task == "":
 		case q.Reason == storage.Current:
 			answers[i].task = nil

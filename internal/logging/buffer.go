@@ -13,6 +13,7 @@ type buffer struct {
 	out     io.Writer
 	changed sync.Cond
 	lines   []byte
+	spare   []byte // those that are being written, and then room for later ones
 	writing bool
 }
 
@@ -39,11 +40,11 @@ func (b *buffer) Write(line []byte) (int, error) {
 func (b *buffer) drain() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for spare := []byte(nil); len(b.lines) > 0; {
-		spare, b.lines = b.lines, spare[:0]
-		out := b.out
+	for len(b.lines) > 0 {
+		b.spare, b.lines = b.lines, b.spare[:0]
+		out, lines := b.out, b.spare
 		b.mu.Unlock()
-		_, _ = out.Write(spare) // a log that cannot be written must not stop the work
+		_, _ = out.Write(lines) // a log that cannot be written must not stop the work
 		b.mu.Lock()
 		b.changed.Broadcast()
 	}
