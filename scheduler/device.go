@@ -56,6 +56,7 @@ type device struct {
 type load struct {
 	tasks   int
 	untimed int
+	slow    int // expected to take longWait or more
 	seconds float64
 }
 
@@ -64,6 +65,9 @@ func (l *load) add(t *entry, sign int) {
 	l.seconds += float64(sign) * t.expected
 	if t.expected == 0 {
 		l.untimed += sign
+	}
+	if t.expected >= longWait {
+		l.slow += sign
 	}
 }
 

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -75,4 +76,22 @@ func TestALongTaskIsChargedAsItGoesAndOnlyOnce(t *testing.T) {
 	if charged := duration(j.account.used); (charged - time.Hour).Abs() > time.Second {
 		t.Errorf("an hour was charged as %v", charged)
 	}
+}
+
+func TestSlowTasksLeaveLanesForANewJob(t *testing.T) {
+	m := newSim(t, 1)
+	m.cost = func(task.ID) time.Duration { return time.Hour }
+	m.add(Job{ID: 1, Tasks: 40})
+	m.runUntil(20*time.Hour + time.Minute)
+	c := m.cards["d0"]
+	if len(c.queue) != c.Lanes-keptLanes {
+		t.Fatalf("the device has %d tasks, for %d lanes", len(c.queue), c.Lanes)
+	}
+	m.add(Job{ID: 2, Tasks: 1})
+	m.runUntil(20*time.Hour + 2*time.Minute)
+	if at := slices.Index(c.queue, task.ID{Job: 2}); at < 0 || at >= c.Lanes {
+		t.Errorf("the new job has no lane: %v", c.queue)
+	}
+	m.finish()
+	m.expect(Counts{Done: 41})
 }

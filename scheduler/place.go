@@ -9,6 +9,7 @@ import (
 
 const (
 	spareTasks     = 2     // queued beyond a device's lanes, so that it never waits for us
+	keptLanes      = 2     // slow tasks leave them free, since they could keep a newcomer out for hours
 	windowSeconds  = 0.040 // of short tasks, for the same reason
 	maxWindow      = 4096
 	maxUntimed     = 4   // tasks of unknown cost on one device
@@ -96,6 +97,9 @@ func (s *Scheduler) jobHasRoom(j *job, d *device) bool {
 	seat, samples := s.seat(j, d), s.timing(j, d).Samples
 	if samples == 0 {
 		return seat.tasks == 0
+	}
+	if seat.slow > 0 && d.window.slow >= d.Lanes-keptLanes {
+		return false
 	}
 	return d.windowOpen(seat.load, 2*samples)
 }
