@@ -67,8 +67,12 @@ func (b TaskBuffer) narrow(axis int, rows array.Range) TaskBuffer {
 }
 
 // MergeValues are the each values of a MergeJob's task that has so many arrays to merge.
-func MergeValues(count int) []Binding {
-	return []Binding{{Name: "count", Value: expr.Int(int64(count))}}
+// Padding lies between the elements, so a kernel reaches them all only if it gets an item too.
+func MergeValues(count int, h array.Header) []Binding {
+	return []Binding{
+		{Name: "count", Value: expr.Int(int64(count))},
+		{Name: "items", Value: expr.Int(h.Bytes() / int64(h.ElemSize()))},
+	}
 }
 
 // MergeJob runs a buffer's merging kernel over up to fanIn buffers, in order, into the first.
@@ -87,7 +91,7 @@ func (j *Job) MergeJob(buffer, fanIn int) *Job {
 		merge.Steps = append(merge.Steps, Step{
 			Place: fmt.Sprintf("buffer %q: reduce", b.Name), If: parse("%d < count", i),
 			Launch: &Launch{
-				Kernel: b.Merging().Kernel, Global: []*expr.Expr{parse("into.size")},
+				Kernel: b.Merging().Kernel, Global: []*expr.Expr{parse("items")},
 				Positional: []Arg{{Value: parse("into")}, {Value: parse("other%d", i)}},
 			},
 		})

@@ -120,3 +120,16 @@ step = [{ kernel = "k", global = "part.size" }]`)
 		}
 	}
 }
+
+func TestAMergingKernelCoversAPaddedBuffer(t *testing.T) {
+	p := kit.New(t)
+	kit.Save(p, "ones.npy", slices.Repeat([]int32{1}, 24), 2, 4, 3)
+	const code = "kernel void add(global int *into, global const int *other) { into[get_global_id(0)] += other[get_global_id(0)]; }"
+	const merged = "pad = true, reduce.kernel = 'add', write = 'out.npy' }"
+	config := codeJob("parts", code, "buffers.x = { read = 'ones.npy', split = 0, "+merged) +
+		codeJob("tasks", code, "buffers.x = { from = 'three.x', "+merged) +
+		"\n[[job]]\nname = 'three'\neach.i = [1, 2, 3]\nbuffers.x.read = 'ones.npy'\n"
+	p.Run(config).Ends(kit.Counts{Done: 5})
+	kit.Holds(p, "results/parts/out.npy", slices.Repeat([]int32{2}, 12)...)
+	kit.Holds(p, "results/tasks/out.npy", slices.Repeat([]int32{3}, 24)...)
+}

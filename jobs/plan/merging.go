@@ -159,7 +159,7 @@ func (d *Division) kernelMerge(b, depth, i int) (t *jobs.Task, err error) {
 		return nil, err
 	}
 	l := r.levels[depth]
-	t = &jobs.Task{Defines: built.Defines, Options: built.Options, Each: jobs.MergeValues(l.count(i)), Buffers: make([]jobs.TaskBuffer, l.fanIn)}
+	t = &jobs.Task{Defines: built.Defines, Options: built.Options, Each: jobs.MergeValues(l.count(i), r.header), Buffers: make([]jobs.TaskBuffer, l.fanIn)}
 	for k := range t.Buffers {
 		t.Buffers[k].Header = r.header
 		if k < l.count(i) {
