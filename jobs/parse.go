@@ -248,8 +248,11 @@ func (j *Job) checkStepless(t *strict.Table) {
 		t.Failf("tune", "a search times the job's steps, and it has none; leave it out")
 	}
 	for _, b := range j.Buffers {
-		if b.Image != "" && !j.NeedsDevice() {
-			t.Failf(`buffer "`+b.Name+`"`, "image: it says how a kernel sees the buffer, and the job has none; leave it out")
+		if b.Image != "" {
+			t.Failf(`buffer "`+b.Name+`"`, "image: it says how a step's kernel sees the buffer, and the job has no steps; leave it out")
+		}
+		if b.Pad && (b.Merging() == nil || b.Merging().Kernel == "") {
+			t.Failf(`buffer "`+b.Name+`"`, "pad: it says how a kernel sees the buffer, and none takes it; give it in the job whose kernel does")
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 type Parts struct {
 	Size, Total *expr.Expr // nil when not given
 	Verify      bool
+
+	hasVerify bool // the job gives that key
 }
 
 // Split is the keys of a buffer that holds one part along an axis.
@@ -67,6 +69,14 @@ func (b *Buffer) IsJoined() bool {
 	return (b.Split != nil || b.Reduce != nil) && b.IsResult()
 }
 
+// HasSeams reports whether the buffer is a result whose parts are put side by side, which the seam check compares.
+func (b *Buffer) HasSeams() bool { return b.IsJoined() && b.Reduce == nil }
+
+// HasSeams reports whether the job has anything for a seam check to look at.
+func (j *Job) HasSeams() bool {
+	return len(j.Steps) > 0 && slices.ContainsFunc(j.Buffers, func(b Buffer) bool { return b.HasSeams() })
+}
+
 // MergesRows reports whether the buffer is an input whose own rows are merged.
 func (b *Buffer) MergesRows() bool { return b.Split != nil && b.Reduce != nil }
 
@@ -102,6 +112,7 @@ func (p *parser) parseParts(job *strict.Table) {
 		t := job.Table("parts")
 		t.Allow("size", "total", "verify")
 		j.Parts = &Parts{Size: p.number(t, "size"), Total: p.number(t, "total"), Verify: !t.Has("verify") || t.Bool("verify")}
+		j.Parts.hasVerify = t.Has("verify")
 		if !cutsInput && !t.Has("total") {
 			job.Failf("", "nothing says what to cut into parts; give an input a split, or give parts.total")
 		}

@@ -78,5 +78,8 @@ func (j *Job) checkResults() error {
 	if len(j.Steps) == 0 && j.Command == nil && !slices.ContainsFunc(j.Buffers, func(b Buffer) bool { return b.IsResult() }) {
 		return j.Errorf(`it does nothing: give it a "step", a "command", or a buffer with write, table or expect`)
 	}
+	if j.Parts != nil && j.Parts.hasVerify && !j.HasSeams() {
+		return j.Errorf("parts: verify: there is no seam check without steps and a result that has split and no reduce; leave it out")
+	}
 	return j.tune.checkTolerances()
 }

@@ -22,16 +22,16 @@ func TestRowsAreMergedAlongAnyAxis(t *testing.T) {
 	var config string
 	var checks []func()
 	for i, c := range []struct {
-		shape      []int64
-		axis       int
-		file, more string
+		shape []int64
+		axis  int
+		file  string
 	}{
-		{[]int64{1}, 0, "npy", ""},
-		{[]int64{77, 3}, 0, "npy", ", pad = true"},
-		{[]int64{5, 13, 4}, 1, "h5", ""},
-		{[]int64{9, 100}, 1, "zarr", ""},
-		{[]int64{3, 1<<18 + 1}, 0, "npy", ""}, // each row is a part
-		{[]int64{2, 300_001, 4}, 1, "npy", ""},
+		{[]int64{1}, 0, "npy"},
+		{[]int64{77, 3}, 0, "npy"},
+		{[]int64{5, 13, 4}, 1, "h5"},
+		{[]int64{9, 100}, 1, "zarr"},
+		{[]int64{3, 1<<18 + 1}, 0, "npy"}, // each row is a part
+		{[]int64{2, 300_001, 4}, 1, "npy"},
 	} {
 		values := kit.Series(int(product(c.shape)), func(int) float64 { return float64(random.IntN(2001) - 1000) })
 		file := fmt.Sprintf("%d.%s", i, c.file)
@@ -39,7 +39,7 @@ func TestRowsAreMergedAlongAnyAxis(t *testing.T) {
 		rows, inner := int(c.shape[c.axis]), int(product(c.shape[c.axis+1:]))
 		for _, reduce := range []string{"sum", "mean", "min", "max"} {
 			name := fmt.Sprint(reduce, i)
-			config += rowsJob(name, fmt.Sprintf("read = %q, split = %d, reduce = %q%s", file, c.axis, reduce, c.more))
+			config += rowsJob(name, fmt.Sprintf("read = %q, split = %d, reduce = %q", file, c.axis, reduce))
 			want := kit.Series(len(values)/rows, func(at int) float64 {
 				column := kit.Series(rows, func(row int) float64 { return values[(at/inner*rows+row)*inner+at%inner] })
 				return reduced(reduce, column)

@@ -209,7 +209,6 @@ func (d *Division) part(i int) (*jobs.Task, error) {
 			buffer := &p.Buffers[b]
 			buffer.Into = d.mergeInput(b, 0, i)
 			if c.folds {
-				buffer.Header, buffer.Read.Pad = buffer.Header.Unpadded(), false
 				buffer.Fold = &array.Fold{Reduction: c.sweep.Job.Buffers[b].Reduce.Reduction, Axis: p.axes[b]}
 			}
 		default:

@@ -9,14 +9,11 @@ import (
 	"clbatch/storage/array"
 )
 
-// compared reports whether the seam check looks at a buffer.
-func compared(b jobs.Buffer) bool { return b.IsJoined() && b.Reduce == nil }
-
 func (d *Division) wantsSeamCheck() bool {
 	c := d.splitter
 	j := c.sweep.Job
 	oneFrame := c.given == 1 && !slices.ContainsFunc(c.halos, func(h halo) bool { return h.rows() > 0 })
-	return j.Parts.Verify && len(j.Steps) > 0 && d.survey.count > 1 && !oneFrame && slices.ContainsFunc(j.Buffers, compared)
+	return j.Parts.Verify && j.HasSeams() && d.survey.count > 1 && !oneFrame
 }
 
 // seamWidths lists the rows to try before and after the cut, best first. A job that works on groups of
@@ -76,7 +73,7 @@ func (d *Division) seamParts(width [2]int64) ([]*part, error) {
 		}
 	}
 	for b, spec := range j.Buffers {
-		if !compared(spec) {
+		if !spec.HasSeams() {
 			continue
 		}
 		holder := d.results[b].holder
@@ -136,7 +133,7 @@ func (d *Division) addSeamCheck(after []int) {
 			if i > 0 {
 				*buffer = jobs.TaskBuffer{Header: buffer.Header, Start: buffer.Start}
 			}
-			if !compared(spec) {
+			if !spec.HasSeams() {
 				continue
 			}
 			holder := d.results[b].holder
