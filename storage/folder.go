@@ -38,7 +38,7 @@ type Folder struct {
 	dropAtClose bool // guarded by store.mu
 	closeOnce   sync.Once
 	showing     sync.Mutex   // held while a manifest is made and published
-	tidying     sync.RWMutex // held by Tidy and Close, and shared by Checks
+	tidying     sync.RWMutex // held by Tidy and Close, and shared by Check, Parts and Resume
 
 	mu       sync.Mutex
 	tasks    *taskTable

@@ -29,6 +29,7 @@ type Parts struct {
 	folder    *Folder
 	dir       string
 	closeOnce sync.Once
+	making    sync.RWMutex // shared while files are made
 
 	saving  sync.Mutex // held during a save, and guards the next two
 	logSize int64
@@ -49,6 +50,8 @@ type Parts struct {
 // Parts finds what earlier tries of a task have left. That counts only if it is whole, and for this key and
 // these results: a text that says which buffers the parts keep, and how.
 func (f *Folder) Parts(name string, key task.Key, results string) (*Parts, error) {
+	f.tidying.RLock() // Close would take parts that are not loaded yet for none, and remove them
+	defer f.tidying.RUnlock()
 	p := &Parts{folder: f, dir: f.path(partsName + "/" + shortHash(name))}
 	f.mu.Lock()
 	before, closed := f.parts[p.dir], f.closed
@@ -101,7 +104,13 @@ func (p *Parts) Has(id PartID) bool { return p.earlier[id] }
 // Make makes a file and has it filled, the first time that it is asked. Workers make none, so a file
 // that is lost cannot come back with holes.
 func (p *Parts) Make(path string, fill func(fileid.File) error) error {
+	p.making.RLock()
+	defer p.making.RUnlock()
 	p.mu.Lock()
+	if p.closed { // the file may be a later try's by now
+		p.mu.Unlock()
+		return errClosed
+	}
 	once := p.made[filepath.Base(path)]
 	if once == nil {
 		once = sync.OnceValue(func() error {
@@ -207,8 +216,10 @@ func (p *Parts) save() {
 	}
 }
 
-// stop takes no further record, and waits for a save that is under way.
+// stop takes no further record or file, and waits for those that are under way.
 func (p *Parts) stop(keepPending bool) {
+	p.making.Lock()
+	defer p.making.Unlock()
 	p.mu.Lock()
 	p.closed = true
 	if !keepPending {

@@ -116,9 +116,11 @@ func (f *Folder) Progress(u Unfinished) *Progress {
 // Resume is Progress for a task that is about to start, or nil if there is nothing to go on from. An error says why a
 // checkpoint for its key has been thrown away. With snapshots set, those that came before it must still be there.
 func (f *Folder) Resume(u Unfinished, snapshots bool) (p *Progress, err error) {
+	f.tidying.RLock() // a closed folder has no records, so the snapshots would seem lost
+	defer f.tidying.RUnlock()
 	f.mu.Lock()
 	known := f.checkpoints.find(u.Task)
-	some := known != nil && (known.open[u.slot()] != nil || known.found[u.slot()] != "")
+	some := !f.closed && known != nil && (known.open[u.slot()] != nil || known.found[u.slot()] != "")
 	f.mu.Unlock()
 	if !some {
 		return nil, nil
