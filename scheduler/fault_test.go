@@ -240,7 +240,12 @@ func TestTaskIsPreparedAgainThoughTheLookAheadIsFull(t *testing.T) {
 		"unready": func(m *sim, id task.ID) { m.Unready(id) },
 	} {
 		m, first, tries := newSim(t, 1), task.ID{Job: 1}, 0
-		m.onPrepare = func(id task.ID) bool { return id != first && m.Await(id) }
+		m.onPrepare = func(id task.ID) bool {
+			if id != first {
+				m.Await(id)
+			}
+			return id != first
+		}
 		m.onRun = func(_ *card, id task.ID) bool {
 			tries++
 			if tries == 1 {

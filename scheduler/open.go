@@ -27,14 +27,11 @@ func (s *Scheduler) Close(id task.JobID) {
 	}
 }
 
-// Await answers Prepare for a task that has to run, but not yet. Another answer, Changed or Block follows,
-// unless it reports false: the task has ended meanwhile.
-func (s *Scheduler) Await(id task.ID) bool {
-	t := s.find(id, preparing)
-	if t != nil {
+// Await answers Prepare for a task that has to run, but not yet. Another answer, Changed or Block follows.
+func (s *Scheduler) Await(id task.ID) {
+	if t := s.find(id, preparing); t != nil {
 		s.setPhase(t.job, t.index, awaiting)
 	}
-	return t != nil
 }
 
 // Unready reports that a task has lost something that it was prepared with, through no fault of its own.

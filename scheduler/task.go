@@ -112,6 +112,9 @@ func (s *Scheduler) fail(t *entry, err error) {
 	s.end(t.job, t.index, Outcome{State: Failed, Err: err})
 }
 
+// Preparing reports whether a task still waits for the answer to Prepare.
+func (s *Scheduler) Preparing(id task.ID) bool { return s.find(id, preparing) != nil }
+
 // Prepared reports that a task has to run, and what it needs.
 func (s *Scheduler) Prepared(id task.ID, need Need) {
 	t := s.find(id, preparing, awaiting)

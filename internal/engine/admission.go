@@ -68,9 +68,7 @@ func (e *Engine) offer(s *stage, t *preparedTask, again bool) {
 		e.ready(s, t)
 		return
 	}
-	if !e.scheduler.Await(s.idOf(t)) {
-		return
-	}
+	e.scheduler.Await(s.idOf(t))
 	if again {
 		s.queue = slices.Insert(s.queue, 0, t)
 	} else {

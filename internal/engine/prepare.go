@@ -206,11 +206,13 @@ func NeedOf(j *jobs.Job, t *jobs.Task) scheduler.Need {
 func (e *Engine) acceptPrepared(s *stage, answers []prepared) {
 	for _, a := range answers {
 		id := task.ID{Job: s.id, Index: a.number}
+		if !e.scheduler.Preparing(id) { // it was cancelled or blocked meanwhile
+			continue
+		}
 		earlier := s.tasks[a.number]
 		e.dismiss(s, earlier)
 		e.endCourse(earlier)
 		switch {
-		case s.ended:
 		case a.err != nil:
 			e.scheduler.Failed(id, a.err)
 		case a.task == nil:
