@@ -99,10 +99,15 @@ func (o *occupancy) enter(s *turn, recalled <-chan struct{}) bool {
 }
 
 // placeFor puts a turn behind those that asked before it, which decides between equal claims. A seam check's
-// trials go first, so that a halo which is too small shows early.
+// trials go first, so that a halo which is too small shows early. A loop that has yielded goes before its job's
+// tasks that have not begun, so that they end one by one, and not all at the last.
 func (o *occupancy) placeFor(s *turn) int {
 	if s.batch[0].isTrial && s.began.IsZero() {
 		return 0
+	}
+	isUnbegun := func(w *turn) bool { return w.batch[0].job == s.batch[0].job && w.began.IsZero() && !w.batch[0].isTrial }
+	if at := slices.IndexFunc(o.waiting, isUnbegun); at >= 0 && !s.began.IsZero() {
+		return at
 	}
 	return len(o.waiting)
 }

@@ -148,3 +148,27 @@ func TestOnlyALongTurnSleepsUntilTheOneBeforeItHasLeft(t *testing.T) {
 		}
 	})
 }
+
+func TestALoopThatHasYieldedGoesOnBeforeItsJobsNextTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o, loops := newOccupancy(nil), &job{Job: new(jobs.Job), order: wire.Job{Account: 1}}
+		first := askFor(t, o, loops, 1, time.Hour, 1)
+		next := askFor(t, o, loops, 1, time.Hour, 1)
+		other := ask(t, o, 1, time.Hour, 1)
+		time.Sleep(minSlice)
+		o.yield(first.turn)
+		first.entered = make(chan struct{})
+		go func() {
+			if o.enter(first.turn, t.Context().Done()) {
+				close(first.entered)
+			}
+		}()
+		if !other.isIn() {
+			t.Fatal("the other job did not get the device")
+		}
+		o.leave(other.turn)
+		if !first.isIn() || next.isIn() {
+			t.Error("a second task began while the first was half done")
+		}
+	})
+}
