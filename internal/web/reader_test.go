@@ -108,6 +108,14 @@ func TestFinishedPartsFillTheBar(t *testing.T) {
 	tab.holds(`document.querySelector(".job .meter .done").style.width === "75%"`)
 }
 
+func TestATimelineThatHasNotComeIsNotCalledEmpty(t *testing.T) {
+	tab, s := watch(kit.New(t), insight.Report{})
+	tab.shows("coverage", "No task has been done")
+	tab.holds(`window.fetch = ((real) => (url, options) => url === "timeline.json" ? new Promise(() => {}) : real(url, options))(fetch), true`)
+	s.change(func(r *insight.Report) { r.Started = r.Started.Add(time.Second) })
+	tab.await(`document.getElementById("coverage").textContent === ""`)
+}
+
 func TestCausesThatAreLeftOutAreCounted(t *testing.T) {
 	tab, _ := watch(kit.New(t), insight.Report{Jobs: []insight.Job{failing("a", 20, 3), failing("b", 20, 3), failing("c", 20, 3), failing("d", 1, 3)}})
 	tab.shows("failures", "cause 0 of d", "Not shown: 11 more causes, of 33 tasks")

@@ -63,7 +63,7 @@ function renew() {
   const sample = kept < tasks && `A sample: ${number(kept)} of ${number(tasks)} tasks, in ${stretches.length} unbroken stretches. Choose one above. `;
   show($("coverage"), sample, tasks
     ? "Point at a bar, tap it or use the arrow keys to name it. Double-click or Ctrl+scroll to zoom, and drag to move."
-    : "No task has been done on a device.");
+    : timeline !== NO_TIMELINE && "No task has been done on a device.");
   stretch = stretches[list.selectedIndex];
   whole = [Infinity, 0];
   for (const [id, panel] of panels) layOut(panel, stretch?.bars[id] ?? []);
