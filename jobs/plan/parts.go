@@ -222,13 +222,15 @@ func (c *Splitter) inputOf(b int, p jobs.Part) (buffer jobs.TaskBuffer) {
 // withOwnHalo gives a buffer that is like a split one the same rows, and its own halo.
 func (r *resolver) withOwnHalo(h array.Header, b, like int) array.Header {
 	own, other := r.Job.Buffers[b].Split, r.Job.Buffers[like].Split
-	if r.halos == nil || own == nil || other == nil || own.Axis != other.Axis {
+	if r.halos == nil || own == nil || other == nil {
 		return h
 	}
-	if axis, err := own.AxisOf(h); err == nil {
-		return h.WithLength(axis, h.Shape[axis]+r.halos[b].rows()-r.halos[like].rows())
+	axis, err := own.AxisOf(h)
+	otherAxis, otherErr := other.AxisOf(h)
+	if err != nil || otherErr != nil || axis != otherAxis {
+		return h
 	}
-	return h
+	return h.WithLength(axis, h.Shape[axis]+r.halos[b].rows()-r.halos[like].rows())
 }
 
 // complete gives a part its build, and each split buffer that it makes its start. first is the number
