@@ -24,7 +24,9 @@ func (r *run) serve(summary *engine.Summary) error {
 	if err := r.start(); err != nil {
 		return err
 	}
-	s, err := service.Open(r.config, service.Options{Engine: r.engine, Log: r.log.Logger, Once: r.once, Force: r.force, Forget: r.recorder.Forget})
+	s, err := service.Open(r.config, service.Options{
+		Engine: r.engine, Log: r.log.Logger, Once: r.once, Force: r.force, Record: r.recorder.SaveEnded, Forget: r.recorder.Forget,
+	})
 	if err != nil {
 		return err
 	}

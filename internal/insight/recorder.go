@@ -33,6 +33,7 @@ type Recorder struct {
 	started       time.Time
 	wake          chan struct{}
 	closing, done chan struct{}
+	saving        sync.Mutex // so that no earlier record of a submission replaces a later one
 
 	mu      sync.Mutex // never held while the engine is asked
 	engine  Engine

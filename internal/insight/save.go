@@ -55,6 +55,8 @@ func (r *Recorder) keepSaving() {
 
 // saveRecords holds the lock only to copy, so that the engine never waits for encoding.
 func (r *Recorder) saveRecords() {
+	r.saving.Lock()
+	defer r.saving.Unlock()
 	r.mu.Lock()
 	e, unsaved, ended := r.engine, r.unsaved, maps.Clone(r.ended)
 	if e == nil || !r.changed {
@@ -95,6 +97,22 @@ func (r *Recorder) forget(saved map[string][]Job) {
 	// An emptied map would keep the memory of a burst.
 	r.ended = maps.Collect(maps.All(r.ended))
 	r.work = maps.Collect(maps.All(r.work))
+}
+
+// SaveEnded returns when the journal has the end of a submission.
+func (r *Recorder) SaveEnded(submission string) {
+	r.saving.Lock()
+	r.mu.Lock()
+	jobs, unsaved := r.ended[submission]
+	r.mu.Unlock()
+	if unsaved {
+		r.putSubmission(submission, jobs)
+		r.mu.Lock()
+		delete(r.ended, submission)
+		r.mu.Unlock()
+	}
+	r.saving.Unlock()
+	_, _ = r.journal.Notes().Get(submissionNote, submission) // which waits for the commit
 }
 
 // Forget drops the record of a submission that has been removed.

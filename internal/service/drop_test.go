@@ -42,6 +42,9 @@ func TestDropsRunExactlyOnceAcrossKills(t *testing.T) {
 		s.Await([]string{"task_done", "submission_done"}[round%2])
 		s.Stop(syscall.SIGKILL)
 		note()
+		if done := s.Events("submission_done"); len(done) > 0 { // no later run would mend its record
+			s.contains(s.Command("status", done[len(done)-1].Submission, "--json").Out(), `"state":"done"`)
+		}
 	}
 	s.Process = s.Project.Run("", "--once").Exits(0)
 	note()

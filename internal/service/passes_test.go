@@ -43,7 +43,7 @@ func (r *rig) configure(text string) {
 	config, err := configs.Load(r.Path("config.toml"))
 	r.Must(err)
 	if r.service == nil {
-		r.service, err = Open(config, Options{Engine: r.Engine, Log: zerolog.Nop(), Once: r.once})
+		r.service, err = Open(config, Options{Engine: r.Engine, Log: zerolog.Nop(), Once: r.once, Record: func(string) {}})
 		r.Must(err)
 		r.T.Cleanup(r.service.Close)
 		defer func() { r.emptied = r.service.Start() }()

@@ -45,6 +45,7 @@ type Options struct {
 	Once   bool // end when the watch folder is empty
 	Force  bool // the config's own jobs ignore earlier results
 
+	Record func(submission string) // saves how one has ended, before its receipt is written
 	Forget func(submission string) // is told of each that watch.keep removes
 }
 

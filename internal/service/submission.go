@@ -68,6 +68,7 @@ func (s *Service) run(sub *submission, waiting func()) {
 	if err != nil {
 		receipt.Error = err.Error()
 	}
+	s.Record(sub.name) // once it is filed, no later run would mend what a kill has left
 	s.finish(sub, receipt)
 }
 
