@@ -143,6 +143,16 @@ func (f *Folder) Unlist(task string) {
 	}
 }
 
+// Abandon has the next Tidy remove the parts and checkpoints of a task that has left the sweep. It does not block.
+func (f *Folder) Abandon(task string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.parts, f.partsOf(task))
+	if known := f.checkpoints.find(task); known != nil {
+		known.wanted = false
+	}
+}
+
 // Close publishes the manifest and removes the staging folder. Call it after all the folder's
 // results were reported; folders that close at the same time share their syncs.
 func (f *Folder) Close() error { return f.close(true) }

@@ -52,7 +52,7 @@ type Parts struct {
 func (f *Folder) Parts(name string, key task.Key, results string) (*Parts, error) {
 	f.tidying.RLock() // Close would take parts that are not loaded yet for none, and remove them
 	defer f.tidying.RUnlock()
-	p := &Parts{folder: f, dir: f.path(partsName + "/" + shortHash(name))}
+	p := &Parts{folder: f, dir: f.partsOf(name)}
 	f.mu.Lock()
 	before, closed := f.parts[p.dir], f.closed
 	f.parts[p.dir] = p
@@ -71,6 +71,8 @@ func (f *Folder) Parts(name string, key task.Key, results string) (*Parts, error
 	}
 	return p, nil
 }
+
+func (f *Folder) partsOf(name string) string { return f.path(partsName + "/" + shortHash(name)) }
 
 func (p *Parts) reset(head partsHead) {
 	p.head, p.logSize, p.devices = head, 0, map[string]string{}

@@ -28,6 +28,22 @@ func (p *project) finishPart(parts *Parts, index int, name string) string {
 	return path
 }
 
+// saveCheckpoint saves one of round 7, after a snapshot.
+func (p *project) saveCheckpoint() Unfinished {
+	p.Helper()
+	u := Unfinished{Task: "a", Key: keyOf(1)}
+	saved := p.folder.Progress(u)
+	p.must(saved.Publish(0, p.result("a", 1, "snapshot").Outputs))
+	file, err := os.CreateTemp(p.folder.Staging(), "")
+	p.must(err)
+	header := checkpoint.Header{Round: 7, Snapshots: [][]byte{[]byte("snapshot")}}
+	_, err = header.Write(file)
+	p.must(err)
+	p.must(file.Close())
+	p.must(saved.Keep(file.Name(), true))
+	return u
+}
+
 func TestPartsOutlastARunThatEndsAsTheirTaskIsDivided(t *testing.T) {
 	p := newProject(t)
 	saving := make(chan struct{})
@@ -75,24 +91,28 @@ func TestATryThatHasEndedLeavesTheFilesOfTheNextAlone(t *testing.T) {
 func TestCheckpointOutlastsARunThatEndsAsItsTaskIsPrepared(t *testing.T) {
 	p := newProject(t)
 	p.start(FolderOptions{})
-	u := Unfinished{Task: "a", Key: keyOf(1)}
-	saved := p.folder.Progress(u)
-	p.must(saved.Publish(0, p.result("a", 1, "snapshot").Outputs))
-	file, err := os.CreateTemp(p.folder.Staging(), "")
-	p.must(err)
-	header := checkpoint.Header{Round: 7, Snapshots: [][]byte{[]byte("snapshot")}}
-	_, err = header.Write(file)
-	p.must(err)
-	p.must(file.Close())
-	p.must(saved.Keep(file.Name(), true))
+	u := p.saveCheckpoint()
 	p.must(p.store.Close())
-	_, err = p.folder.Resume(u, true)
+	_, err := p.folder.Resume(u, true)
 	p.must(err)
 
 	p.start(FolderOptions{})
-	saved, err = p.folder.Resume(u, true)
+	saved, err := p.folder.Resume(u, true)
 	p.must(err)
 	if saved == nil || saved.Checkpoint().Round != 7 {
 		t.Fatal("the checkpoint is gone")
+	}
+}
+
+func TestOnlyATaskThatHasLeftLosesItsCheckpoint(t *testing.T) {
+	p := newProject(t)
+	p.start(FolderOptions{})
+	path := p.folder.Progress(p.saveCheckpoint()).path()
+	for _, name := range []string{"b", "a"} {
+		p.folder.Abandon(name)
+		p.must(p.folder.Tidy())
+		if _, err := os.Stat(path); (err == nil) != (name == "b") {
+			t.Fatalf("after %s has left: %v", name, err)
+		}
 	}
 }

@@ -178,6 +178,8 @@ func (u *update) follow(change plan.Change, all []*update) {
 	for old, m := range j.tally.marks {
 		if change.Moved[old] >= 0 && (freed && m.state == scheduler.Blocked || left && m.clashed) {
 			chosen[change.Moved[old]] = true
+		} else if change.Moved[old] < 0 {
+			j.folder.Abandon(j.sweep.Name(old))
 		}
 	}
 	u.changed = left || slices.Contains(chosen, true)

@@ -146,3 +146,28 @@ buffers.x = { read = "{f}", type = "i32", table = "t.csv" }`)
 		s.Until("the row of "+c[0], func() bool { return s.Has("results/list/t.csv") && s.Read("results/list/t.csv") == "f,x\n"+c[2] })
 	}
 }
+
+func TestPartsOfAFailedTaskGoWithItsFile(t *testing.T) {
+	s := newSite(t)
+	s.save("frames/bad.npy", 1, 2)
+	s.save("frames/good.npy", 1, 2)
+	s.serve(watch + `
+[[job]]
+name = "halves"
+code = "kernel void k(global float *x) {}"
+each.f = { glob = "frames/*.npy", follow = true }
+parts.size = 1
+buffers.x = { read = "{f}", split = 0, write = "{f.name}" }
+step = [{ kernel = "k", global = 1 }, { assert = "part.lo == 0", if = "f.stem == 'bad'" }]
+`)
+	s.Await("finished")
+	kept := func() int {
+		entries, _ := os.ReadDir(s.Path("results/halves/.parts"))
+		return len(entries)
+	}
+	if kept() != 1 {
+		t.Fatalf("%d tasks have parts, want the one that failed", kept())
+	}
+	s.Must(os.Remove(s.Path("frames/bad.npy")))
+	s.Until("its parts to go", func() bool { return kept() == 0 })
+}
