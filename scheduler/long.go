@@ -138,12 +138,13 @@ func (d *device) makesWayFor(t *entry) bool {
 }
 
 // displaces is true for a higher priority, and for a task that must run alone to be judged. One that is long
-// itself does that only while it is a suspect, and so not for ever.
+// itself does that only while it is a suspect, and not to another that is being judged: they would take turns for ever.
 func (t *entry) displaces(other *entry) bool {
 	if t.job.Priority > other.job.Priority {
 		return other.long || other.overlap != 1
 	}
-	return t.overlapLimit() == 1 && (!t.long || t.suspect && t.job.Priority == other.job.Priority)
+	isJudged := other.suspect && other.overlap == 1
+	return t.overlapLimit() == 1 && (!t.long || t.suspect && !isJudged && t.job.Priority == other.job.Priority)
 }
 
 // hasOtherWay reports whether another device is being cleared for a task, or has no long task to hold it up.

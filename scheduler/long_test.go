@@ -95,3 +95,17 @@ func TestSlowTasksLeaveLanesForANewJob(t *testing.T) {
 	m.finish()
 	m.expect(Counts{Done: 41})
 }
+
+func TestLongSuspectsDoNotDisplaceEachOther(t *testing.T) {
+	m, _ := longSim(t, 1024, 1)
+	m.add(Job{ID: 2, Tasks: 1})
+	m.runUntil(2 * time.Second)
+	m.Long(task.ID{Job: 2})
+	m.lose(m.cards["d0"], Loss{Cause: task.Killed, Err: errCrash})
+	m.runUntil(3 * time.Second)
+	if m.handedOn > 0 {
+		t.Fatalf("%d were handed on", m.handedOn)
+	}
+	m.finish()
+	m.expect(Counts{Done: 2})
+}

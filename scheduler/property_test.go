@@ -197,6 +197,28 @@ func TestEveryTaskEndsOnceWhateverHappens(t *testing.T) {
 	})
 }
 
+// A task that is handed on starts anew here, so tasks that keep displacing each other would never end.
+func TestLongTasksEndWhateverHappens(t *testing.T) {
+	eachSeed(t, func(w world) {
+		w.onIdle = func() {
+			w.checkBooks()
+			if w.handedOn > 10_000 {
+				w.Fatalf("at %v, tasks are still being handed on", w.clock)
+			}
+			for _, c := range w.sortedCards() {
+				for _, id := range c.queue[:min(len(c.queue), 3)] {
+					if roll(id, 9, 3) > 0 {
+						w.Long(id)
+					}
+				}
+			}
+		}
+		w.onRun = w.misbehave
+		w.disturb()
+		w.finish()
+	})
+}
+
 func (w world) misbehave(c *card, id task.ID) bool {
 	if len(w.order) > 0 { // events for tasks that have ended must be ignored
 		stray := w.order[w.rng.IntN(len(w.order))]
