@@ -120,6 +120,16 @@ func (f *Folder) load(known bool) error {
 // Staging is where outputs are written before they are published. It is removed at Close.
 func (f *Folder) Staging() string { return f.path(stagingName) }
 
+// ClearWorkers removes the workers' folders from the staging folder, with what lost ones have left. No task may be running.
+func (f *Folder) ClearWorkers() {
+	entries, _ := os.ReadDir(f.Staging())
+	for _, entry := range entries {
+		if entry.IsDir() {
+			_ = os.RemoveAll(f.Staging() + "/" + entry.Name()) // else it goes at Close
+		}
+	}
+}
+
 func (f *Folder) path(name string) string { return f.dir + "/" + name }
 
 // Unlist takes a task that failed or was blocked out of the manifest. Its records stay, so its

@@ -303,6 +303,7 @@ func (e *Engine) afterLoss(id, cause string, work func(*device)) {
 			c.leave(cause)
 		}
 		if d := e.devices[id]; d != nil {
+			e.losses++
 			work(d)
 		}
 		close(done)

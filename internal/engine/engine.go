@@ -60,6 +60,7 @@ type Engine struct {
 	learned   time.Time       // when the timings were last saved
 	hosting   map[string]bool // the ids of the hosts that have been started
 	courses   map[*Job][]*course
+	losses    int // of workers, so far
 	closing   bool
 
 	// These events are used again for each task, to spare an allocation.

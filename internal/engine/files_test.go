@@ -135,3 +135,21 @@ func TestANewFileRunsOnlyItsGroups(t *testing.T) {
 	r.Same(words(r.AwaitPass().Counts), "2 done, 1 failed, 2 blocked")
 	r.Same(r.Ran(), "[a[f=in/1.bin,k=0] a[f=in/1.bin,k=1] byK[k=0]]")
 }
+
+// Such a job's folder stays open, perhaps for months.
+func TestWhatALostWorkerLeftGoesWithThePassOfAFollowingJob(t *testing.T) {
+	r := newRig(t)
+	r.Write("in/1.bin", "1")
+	r.Hold("a[f=in/1.bin]")
+	list := r.parse(enginetest.Job("a", "{f.name}", `each.f = { glob = "in/*.bin", follow = true }`))
+	planned, err := plan.New(list, plan.Options{Results: r.Path("results"), Following: true})
+	r.Must(err)
+	planAll := func(context.Context) (engine.Work, error) { return engine.Work{Plan: planned}, nil }
+	r.launch(r.Engine.SetJobs(planned, [][]*jobs.Job{list})[0], engine.Source{Plan: planAll, Stays: true})
+	r.AwaitHeld()
+	r.Write("results/a/.staging/lane/1", "half an output")
+	r.Kill()
+	r.AwaitPass()
+	r.totals("1 done")
+	r.Same([]bool{r.Has("results/a/.staging"), r.Has("results/a/.staging/lane")}, "[true false]")
+}

@@ -22,6 +22,7 @@ type pass struct {
 	began   time.Time
 	started bool // its stages are with the scheduler
 	open    int  // jobs that have not been settled
+	losses  int  // the engine's, when it started
 	counts  Counts
 	done    chan struct{}
 
@@ -194,6 +195,7 @@ func (p *pass) start(updates []*update) {
 	g := p.group
 	e := g.engine
 	p.started = true
+	p.losses = e.losses
 	g.follows = p.work.Plan.Follows()
 	if g.started.IsZero() {
 		g.started = p.began
@@ -269,7 +271,7 @@ func (p *pass) findSupplies(updates []*update) {
 func (p *pass) settle(j *Job) {
 	e := p.group.engine
 	counts := j.tally.counts
-	keepOpen := p.group.follows
+	keepOpen, lostWorker := p.group.follows, e.losses > p.losses
 	go func() {
 		var err error
 		if counts[scheduler.Cancelled] == 0 && counts[scheduler.Done]+counts[scheduler.Cached] > 0 {
@@ -277,6 +279,8 @@ func (p *pass) settle(j *Job) {
 		}
 		if !keepOpen {
 			err = errors.Join(err, j.closeFolder())
+		} else if lostWorker {
+			j.folder.ClearWorkers()
 		}
 		e.post(func() {
 			if err != nil {
