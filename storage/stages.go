@@ -193,9 +193,13 @@ func (p *pipeline) makeSubfolders(it *item, name string, made map[string]error) 
 
 func (p *pipeline) makeSubfolder(dir string) error {
 	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := p.disk.Mkdir(dir); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		info, err = os.Lstat(dir) // another goroutine was first
+	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return p.disk.Mkdir(dir)
 	case err != nil:
 		return err
 	case info.Mode()&fs.ModeSymlink != 0:

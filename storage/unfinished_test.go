@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"clbatch/internal/fileid"
+	"clbatch/internal/task"
 	"clbatch/storage/checkpoint"
 )
 
@@ -114,5 +115,20 @@ func TestOnlyATaskThatHasLeftLosesItsCheckpoint(t *testing.T) {
 		if _, err := os.Stat(path); (err == nil) != (name == "b") {
 			t.Fatalf("after %s has left: %v", name, err)
 		}
+	}
+}
+
+// A stop has all long tasks save at the same moment.
+func TestCheckpointIsKeptWhenAnotherMakesTheirFolderFirst(t *testing.T) {
+	p := newProject(t)
+	p.disk = &watchedDisk{before: func(op, path string) error {
+		if op == "mkdir" && strings.HasSuffix(path, task.Checkpoints) {
+			return os.Mkdir(path, 0o777)
+		}
+		return nil
+	}}
+	p.start(FolderOptions{})
+	if p.folder.Progress(p.saveCheckpoint()).Checkpoint() == nil {
+		t.Fatal("there is no checkpoint")
 	}
 }
