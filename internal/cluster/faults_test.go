@@ -192,7 +192,7 @@ step = [{ kernel = "k", global = 1 }]
 func TestRetryGoesToAnotherAgent(t *testing.T) {
 	r := parallelRig(t)
 	run, failing := r.coordinate(kit.NapJob("nap", 1, 1, "retries = 1")), r.mock("failing")
-	task := failing.take()[0]
+	task := failing.take()
 	r.agent("sound")
 	r.Until("the second device", func() bool { return strings.Contains(r.Command("status").Out(), "sound/") })
 	failing.say(note{Ended: &wire.Result{Task: task.ID(), Verdict: wire.Failed, Error: "the card is on fire"}})

@@ -16,8 +16,9 @@ import (
 // mock is an agent with one device, which says what a test tells it to.
 type mock struct {
 	*rig
-	link *link
-	job  wire.Job
+	link   *link
+	job    wire.Job
+	inHand []wire.Task
 }
 
 func (r *rig) mock(name string) *mock {
@@ -35,18 +36,21 @@ func (m *mock) say(notes ...note) {
 	_ = m.link.send(&dispatch{notes}) // the coordinator may hang up first
 }
 
-// take waits for tasks.
-func (m *mock) take() []wire.Task {
-	for {
+// take waits for the next task. Several may come in one message.
+func (m *mock) take() wire.Task {
+	for len(m.inHand) == 0 {
 		var d delivery
 		m.Must(m.link.receive(&d))
-		if o := d.Orders[1]; o != nil && len(o.Jobs) > 0 {
-			m.job = o.Jobs[0]
-		}
-		if o := d.Orders[1]; o != nil && len(o.Tasks) > 0 {
-			return o.Tasks
+		if o := d.Orders[1]; o != nil {
+			m.inHand = o.Tasks
+			if len(o.Jobs) > 0 {
+				m.job = o.Jobs[0]
+			}
 		}
 	}
+	next := m.inHand[0]
+	m.inHand = m.inHand[1:]
+	return next
 }
 
 // finish sends pieces for a task, and says that it went well.
@@ -109,13 +113,8 @@ func TestAgentCannotWriteOutsideItsTasksOutputs(t *testing.T) {
 		func(own string) []outputPiece { return []outputPiece{whole(own), whole("snap-15-1.npy")} }, // its own
 	}
 	run, m := r.coordinate(snapshots), r.mock("rogue")
-	var inHand []wire.Task
 	for range replies {
-		for len(inHand) == 0 {
-			inHand = m.take()
-		}
-		task := inHand[0]
-		inHand = inHand[1:]
+		task := m.take()
 		m.finish(task.ID(), replies[task.Task.Index](task.Task.Buffers[0].Write)...)
 	}
 	for _, f := range run.Wait().Ends(kit.Counts{Done: 1, Failed: len(replies) - 1}).Summary().Failures {
@@ -137,7 +136,7 @@ func TestAgentCannotHaveOtherFilesPublishedFromASharedFolder(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRig(t)
 			run, m := r.coordinate(`cluster.shared = ["results"]`+kit.NapJob("job", 1, 0, "")), r.mock("rogue")
-			task := m.take()[0]
+			task := m.take()
 			own := filepath.Join(m.job.Staging, m.link.session)
 			r.Must(os.Mkdir(own, 0o777))
 			m.finish(task.ID(), outputPiece{Name: "0.npy", Staged: stage(r, own), Last: true})
@@ -156,16 +155,14 @@ func TestAFolderFromAnAgentHoldsOnlyItsOwnFiles(t *testing.T) {
 		{"zarr.json", "c/0"}, // as it should be
 	}
 	run, m := r.coordinate(strings.ReplaceAll(kit.NapJob("job", len(replies), 0, ""), ".npy", ".zarr")), r.mock("one")
-	for left := len(replies); left > 0; {
-		for _, task := range m.take() {
-			name := task.Task.Buffers[0].Write
-			var pieces []outputPiece
-			for _, file := range replies[task.Task.Index] {
-				pieces = append(pieces, outputPiece{Name: name, File: file, Data: []byte("forged")})
-			}
-			m.finish(task.ID(), append(pieces, outputPiece{Name: name, Last: true})...)
-			left--
+	for range replies {
+		task := m.take()
+		name := task.Task.Buffers[0].Write
+		var pieces []outputPiece
+		for _, file := range replies[task.Task.Index] {
+			pieces = append(pieces, outputPiece{Name: name, File: file, Data: []byte("forged")})
 		}
+		m.finish(task.ID(), append(pieces, outputPiece{Name: name, Last: true})...)
 	}
 	run.Wait().Ends(kit.Counts{Done: 1, Failed: len(replies) - 1})
 	if got := r.forgeries(); !slices.Equal(got, []string{r.Path("results/job/7.zarr/c/0"), r.Path("results/job/7.zarr/zarr.json")}) {
@@ -197,7 +194,7 @@ func TestAgentThatBreaksTheProtocolIsSentAway(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRig(t)
 			run, m := r.coordinate(kit.NapJob("nap", 2, 1, "")), r.mock("rogue")
-			misbehave(r, m, m.take()[0].ID())
+			misbehave(r, m, m.take().ID())
 			run.Await("agent_lost")
 			r.agent("sound")
 			r.endsOnce(run, 2)

@@ -102,7 +102,7 @@ func TestRowsCountOnlyWhileTheirTaskLasts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRig(t)
 			run, m := r.coordinate(counting), r.mock("rogue")
-			goOn(m, m.take()[0])
+			goOn(m, m.take())
 			run.Await("agent_lost")
 			r.agent("sound")
 			r.endsOnce(run, 1)
@@ -115,10 +115,10 @@ func TestInputThatChangesAmidPartsMakesThemStale(t *testing.T) {
 	r := parallelRig(t)
 	kit.Save(r.Project, "in/x.npy", make([]float32, 6400*4), 6400, 4)
 	run, m := r.coordinate(rowSum), r.mock("first")
-	task := m.take()[0]
+	task := m.take()
 	if task.Task.Halves != nil {
 		m.finish(task.ID())
-		task = m.take()[0]
+		task = m.take()
 	}
 	m.finish(task.ID(), rowsOf("out", make([]int32, 64*4)...))
 	want := r.saveRows(6400, 4)
