@@ -120,9 +120,10 @@ func (r *instant) Prepare(job task.JobID, tasks []int) {
 func (r *instant) Start(_ string, id task.ID, _ task.JobID, _ time.Duration, _ bool) {
 	r.toRun = append(r.toRun, id)
 }
-func (r *instant) Recall(string, task.ID) {}
-func (r *instant) Ended(task.ID, Outcome) { r.ended++ }
-func (r *instant) JobEnded(task.JobID)    {}
+func (r *instant) Recall(string, task.ID)            {}
+func (r *instant) Ended(task.ID, Outcome)            { r.ended++ }
+func (r *instant) JobEnded(task.JobID)               {}
+func (r *instant) Charged(task.JobID, time.Duration) {}
 
 // BenchmarkThroughput runs a million tasks, with a Dispatch after every 16 that end.
 func BenchmarkThroughput(b *testing.B) {
@@ -138,7 +139,7 @@ func BenchmarkThroughput(b *testing.B) {
 				}
 				s.DevicesKnown()
 				for id := range task.JobID(c.jobs) {
-					s.AddJobs([]Job{{ID: id, Kind: fmt.Sprint(id % 100), Tasks: total / c.jobs}})
+					s.AddJobs([]Job{{ID: id + 1, Kind: fmt.Sprint(id % 100), Tasks: total / c.jobs}})
 				}
 				for now := epoch; r.ended < total; now = now.Add(burst * 10 * time.Microsecond) {
 					s.Advance(now)
