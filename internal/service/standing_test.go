@@ -149,24 +149,25 @@ buffers.x = { read = "{f}", type = "i32", table = "t.csv" }`)
 
 func TestPartsOfAFailedTaskGoWithItsFile(t *testing.T) {
 	s := newSite(t)
-	s.save("frames/bad.npy", 1, 2)
+	// Parts start in any order. These are more than the devices hold, so some have ended when the last fails.
+	s.save("frames/bad.npy", make([]float32, 200)...)
 	s.save("frames/good.npy", 1, 2)
 	s.serve(watch + `
 [[job]]
-name = "halves"
+name = "rows"
 code = "kernel void k(global float *x) {}"
 each.f = { glob = "frames/*.npy", follow = true }
 parts.size = 1
 buffers.x = { read = "{f}", split = 0, write = "{f.name}" }
-step = [{ kernel = "k", global = 1 }, { assert = "part.lo == 0", if = "f.stem == 'bad'" }]
+step = [{ kernel = "k", global = 1 }, { assert = "part.hi < 200" }]
 `)
 	s.Await("finished")
 	kept := func() int {
-		entries, _ := os.ReadDir(s.Path("results/halves/.parts"))
+		entries, _ := os.ReadDir(s.Path("results/rows/.parts"))
 		return len(entries)
 	}
 	if kept() != 1 {
-		t.Fatalf("%d tasks have parts, want the one that failed", kept())
+		t.Fatalf("%d tasks have parts, want the one that failed; the log is\n%s", kept(), s.Log())
 	}
 	s.Must(os.Remove(s.Path("frames/bad.npy")))
 	s.Until("its parts to go", func() bool { return kept() == 0 })
