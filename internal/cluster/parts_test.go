@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,10 +25,11 @@ buffers.out = { like = "in", write = "out.npy" }
 step = [{ kernel = "k", global = ["in.shape[1]", "in.shape[0]"] }]
 `
 
-// saveRows makes rowSum's input, and returns its result.
+// saveRows makes rowSum's input, and returns its result. A run that is under way never sees half of the file.
 func (r *rig) saveRows(height, width int) []float32 {
 	n := height * width
-	in := kit.Save(r.Project, "in/x.npy", ramp(n, 0, 1), int64(height), int64(width))
+	in := kit.Save(r.Project, "in/new.npy", ramp(n, 0, 1), int64(height), int64(width))
+	r.Must(os.Rename(r.Path("in/new.npy"), r.Path("in/x.npy")))
 	return kit.Series(n, func(i int) float32 { return in[(i+n-width)%n] + in[i] + in[(i+width)%n] })
 }
 
