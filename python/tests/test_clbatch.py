@@ -149,7 +149,9 @@ HELD = {"limits": {"commands": 1}, "job": [{
 class Watching(InFolder):
     def start(self):
         """Gives a Python whose first task has begun."""
-        script = f"import sys; sys.path[:] = {sys.path}; import clbatch; clbatch.run({HELD})"
+        # If a script runs the tests in the background, they inherit that interrupts are ignored.
+        heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+        script = f"{heed}; import sys; sys.path[:] = {sys.path}; import clbatch; clbatch.run({HELD})"
         command = [sys.executable, "-Bc", script]
         python = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
         self.enterContext(python)
