@@ -40,6 +40,7 @@ func publishAll(p *project, results []Result) {
 
 func BenchmarkPublish(b *testing.B) {
 	p := newProject(b)
+	p.refreshes = true
 	p.start(FolderOptions{})
 	results := stageSweep(p, b.N)
 	b.ResetTimer()
@@ -50,6 +51,7 @@ func BenchmarkPublish(b *testing.B) {
 
 func BenchmarkAllCurrent(b *testing.B) {
 	p := newProject(b)
+	p.refreshes = true
 	p.start(FolderOptions{})
 	results := stageSweep(p, b.N)
 	publishAll(p, results)

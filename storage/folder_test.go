@@ -128,6 +128,7 @@ func TestManifestStaysUntilATaskIsStale(t *testing.T) {
 
 func TestManifestAppearsDuringARun(t *testing.T) {
 	p := newProject(t)
+	p.refreshes = true
 	p.start(FolderOptions{})
 	p.mustPublish(p.result("a", 1, "a"), p.result("b", 1, "b"))
 	for deadline := time.Now().Add(time.Minute); !p.exists(manifestName) && time.Now().Before(deadline); {

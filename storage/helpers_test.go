@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"clbatch/internal/fileid"
 	"clbatch/internal/task"
@@ -27,6 +28,8 @@ type project struct {
 	staged  atomic.Int64
 	indices sync.Map // by task, in the order that they were first named
 	tasks   atomic.Int64
+	// refreshes lets the clock bring manifests during a run. On a slow machine, their steps would come amid a test's own.
+	refreshes bool
 
 	mu       sync.Mutex
 	warnings []string
@@ -92,6 +95,9 @@ func (p *project) start(o FolderOptions) {
 	}
 	p.folder, err = p.store.Folder(p.path(""), o)
 	p.must(err)
+	if !p.refreshes {
+		p.folder.manifest.cost = time.Hour
+	}
 }
 
 func (p *project) finish() {

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	if root == "" {
 		os.Exit(m.Run())
 	}
-	p := &project{TB: &testing.T{}, root: root, disk: realDisk{}}
+	p := &project{TB: &testing.T{}, root: root, disk: realDisk{}, refreshes: true}
 	p.start(FolderOptions{})
 	p.result("never handed in", 1, "left over")
 	for i := 0; ; i++ {
