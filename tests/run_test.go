@@ -70,11 +70,12 @@ func TestStepsKeepTheirOrder(t *testing.T) {
 	p.Env = append(p.Env, "POCL_MAX_PTHREAD_COUNT=4")
 	const code = `kernel void mix(global const uint *a, global const uint *b, global uint *c, uint k) {
   size_t i = get_global_id(0); c[i] = a[i] * 31 + b[i] + k; }`
-	random, names := rand.New(rand.NewPCG(7, 7)), []string{"v", "w", "x", "y", "z"}
+	random, names := rand.New(rand.NewPCG(7, 7)), strings.Fields("m n o p q r s t u v w x y z") // so many that launches often share none
 	config, want := "", map[string][]uint32{}
 	for job := range 12 {
-		size, held, text := []int{512, 300_032}[job%2], []uint32{1, 2, 3, 4, 5}, ""
+		size, held, text := []int{512, 300_032}[job%2], make([]uint32, len(names)), ""
 		for i, name := range names {
+			held[i] = uint32(i + 1)
 			text += fmt.Sprintf("buffers.%s = { type = \"u32\", shape = [%d], fill = %d, write = \"%[1]s.npy\" }\n", name, size, held[i])
 		}
 		text += "step = [\n"

@@ -125,9 +125,19 @@ step = [{ kernel = "k", global = 1 }]`)
 	}
 }
 
+// slowFive lets a later step overtake its caller, unless that step waits.
+const slowFive = `int five(void) {
+  volatile int count = 0;
+  for (int i = 0; i < 30000000; i++) count++;
+  return count > 0 ? 5 : 0;
+}
+`
+
 func TestKernelsShareProgramScopeVariablesOrAreRefused(t *testing.T) {
 	p := kit.New(t)
-	run := p.Run(codeJob("j", "global int kept;\nkernel void put() { kept = 5; }\nkernel void get(global int *out) { out[0] = kept; }", `
+	run := p.Run(codeJob("j", slowFive+`global int kept;
+kernel void put() { kept = five(); }
+kernel void get(global int *out) { out[0] = kept; }`, `
 options = "-cl-std=CL2.0"
 buffers.out = { type = "i32", shape = [1], write = "out.npy" }
 step = [{ kernel = "put", global = 1 }, { kernel = "get", global = 1 }]`))
@@ -136,6 +146,20 @@ step = [{ kernel = "put", global = 1 }, { kernel = "get", global = 1 }]`))
 	} else {
 		kit.Holds[int32](p, "results/j/out.npy", 5)
 	}
+}
+
+func TestLaterStepsSeeWhatCastAwayConstWrote(t *testing.T) {
+	p := kit.New(t)
+	p.Env = append(p.Env, "POCL_MAX_PTHREAD_COUNT=4")
+	const code = slowFive + `kernel void put(global const int *kept) { ((global int *)kept)[0] = five(); }
+kernel void get(global const int *kept, global int *out) { out[0] = kept[0]; }
+kernel void look(read_only image2d_t kept, global int *out) { out[0] = read_imagei(kept, (int2)(0, 0)).x; }`
+	const rest = `buffers.kept = { type = "i32", shape = [1, 1], image = "integer" }
+buffers.out = { type = "i32", shape = [1], write = "out.npy" }
+step = [{ fill = "kept", value = 1 }, { kernel = %q, global = 1 }, { kernel = "put", global = 1 }, { kernel = %[1]q, global = 1 }]`
+	p.Run(codeJob("get", code, fmt.Sprintf(rest, "get")) + codeJob("look", code, fmt.Sprintf(rest, "look"))).Ends(kit.Counts{Done: 2})
+	kit.Holds[int32](p, "results/get/out.npy", 5)
+	kit.Holds[int32](p, "results/look/out.npy", 5)
 }
 
 func TestBufferOfTheLargestSizeFits(t *testing.T) {

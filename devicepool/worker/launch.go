@@ -57,7 +57,7 @@ func (r *runner) launch(l *program.Launch) error {
 func (r *runner) enqueue(call *program.Call, piece cl.Range, forks bool, timer device.Timer) error {
 	launch := func(q cl.Queue, o cl.Order) error { return q.Launch(call.Kernel(), piece, o) }
 	if forks {
-		return r.lane.stream.Fork(call.Accesses, timer, launch)
+		return r.lane.stream.Fork(call.Writable, timer, launch)
 	}
 	return r.lane.stream.Serial(timer, launch)
 }
@@ -111,8 +111,8 @@ func (r *runner) Owner() any {
 }
 
 // Buffer implements program.Resources.
-func (r *runner) Buffer(b *memory.Buffer, writes bool) (cl.Mem, error) {
-	if err := b.AsBuffer(r.lane.stream, writes); err != nil {
+func (r *runner) Buffer(b *memory.Buffer) (cl.Mem, error) {
+	if err := b.AsBuffer(r.lane.stream, b.MayWrite); err != nil {
 		return 0, err
 	}
 	if r.lane.worker.inspects() {

@@ -10,8 +10,8 @@ import (
 // Stream puts one lane's commands on its two queues, and keeps their order with events.
 //
 // Most commands are serial: they follow one another on the main queue, and need no event for that.
-// Launches may fork instead. Each then waits only for the commands that wrote what it reads, or that
-// used what it may write, so independent steps run side by side. The next serial command joins them.
+// Launches may fork instead. Each then waits only for the launches with which it shares a writable
+// buffer, so independent steps run side by side. The next serial command joins them.
 type Stream struct {
 	device    *Device
 	queues    [2]cl.Queue
@@ -26,7 +26,7 @@ type Stream struct {
 	base  cl.Event // the end of the serial commands
 	last  [2]cl.Event
 	count [2]int
-	uses  map[any]*bufferUse
+	uses  map[any]*[2]cl.Event // each buffer's last launch on each queue
 }
 
 const (
@@ -50,15 +50,6 @@ type command struct {
 
 // Timer is told when a command ran, and for how long.
 type Timer func(start time.Time, took time.Duration)
-
-// bufferUse is the forked launches that a later one may have to wait for, on each queue.
-type bufferUse struct{ written, used [2]cl.Event }
-
-// Access is one buffer that a launch uses.
-type Access struct {
-	Buffer any // a pointer that stands for it
-	Writes bool
-}
 
 type enqueue func(cl.Queue, cl.Order) error
 
@@ -144,26 +135,22 @@ func (s *Stream) Mark() (cl.Event, error) {
 	return s.pending[len(s.pending)-1].event, s.queues[mainQueue].Flush()
 }
 
-// Fork runs a launch as soon as the buffers that it uses allow.
-func (s *Stream) Fork(accesses []Access, t Timer, do enqueue) error {
+// Fork runs a launch after the earlier ones that use its writable buffers, which are given as pointers.
+func (s *Stream) Fork(writable []any, t Timer, do enqueue) error {
 	if s.base == 0 {
 		base, err := s.Mark()
 		if err != nil {
 			return err
 		}
 		s.base = base
-		s.uses = map[any]*bufferUse{}
+		s.uses = map[any]*[2]cl.Event{}
 	}
 	var after [2][]cl.Event
-	for _, a := range accesses {
-		if s.uses[a.Buffer] == nil {
-			s.uses[a.Buffer] = new(bufferUse)
+	for _, buffer := range writable {
+		if s.uses[buffer] == nil {
+			s.uses[buffer] = new([2]cl.Event)
 		}
-		conflicts := s.uses[a.Buffer].written
-		if a.Writes {
-			conflicts = s.uses[a.Buffer].used
-		}
-		for queue, event := range conflicts {
+		for queue, event := range s.uses[buffer] {
 			if event != 0 && !slices.Contains(after[queue], event) {
 				after[queue] = append(after[queue], event)
 			}
@@ -187,12 +174,8 @@ func (s *Stream) Fork(accesses []Access, t Timer, do enqueue) error {
 	}
 	s.last[queue] = event
 	s.count[queue]++
-	for _, a := range accesses {
-		use := s.uses[a.Buffer]
-		use.used[queue] = event
-		if a.Writes {
-			use.written[queue] = event
-		}
+	for _, buffer := range writable {
+		s.uses[buffer][queue] = event
 	}
 	return err
 }

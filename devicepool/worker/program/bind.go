@@ -92,8 +92,12 @@ func (b *Binding) spreadWrites(swaps [][2]int) {
 	}
 }
 
-// findForks lets the launches outside loops fork, if any two of them follow one another.
+// findForks lets the launches outside loops fork, if any two of them follow one another. Only
+// buffers order forked launches, so those that may share program-scope variables stay serial.
 func (b *Binding) findForks() {
+	if b.program.HasVariables() {
+		return
+	}
 	steps := b.job.Steps
 	forks := false
 	for i := 1; i < len(steps); i++ {

@@ -69,7 +69,7 @@ type setArg struct {
 type Resources interface {
 	// Owner is the same for as long as no memory that was given is freed.
 	Owner() any
-	Buffer(b *memory.Buffer, writes bool) (cl.Mem, error)
+	Buffer(b *memory.Buffer) (cl.Mem, error)
 	Image(b *memory.Buffer, shape cl.ImageShape, writes bool) (cl.Mem, error)
 	Sampler(jobs.Sampler) (cl.Sampler, error)
 }
@@ -145,5 +145,5 @@ func memoryFor(r Resources, p *param, v *argValue) (cl.Mem, error) {
 	case p.Kind == image:
 		return r.Image(v.buffer, v.image, !p.ReadOnly)
 	}
-	return r.Buffer(v.buffer, !p.ReadOnly)
+	return r.Buffer(v.buffer)
 }

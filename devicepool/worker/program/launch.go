@@ -17,7 +17,7 @@ import (
 type Call struct {
 	Geometry cl.Range
 	Pieces   []cl.Range // what is enqueued for it; nil until Kernels.Open, and again when Geometry changes
-	Accesses []device.Access
+	Writable []any      // the buffers that it uses and that any step may write, since a kernel can cast const away
 
 	measured jobs.Memo // Geometry is up to date
 	values   []argValue
@@ -48,7 +48,7 @@ func (l *Launch) Evaluate(c *Call, scope *jobs.Scope, held []*memory.Buffer) (bo
 	if c.values == nil {
 		c.values = make([]argValue, len(l.args))
 	}
-	c.Accesses = c.Accesses[:0]
+	c.Writable = c.Writable[:0]
 	localMemory := l.signature.Group.LocalMemory
 	for i := range l.args {
 		p, v := &l.signature.Params[i], &c.values[i]
@@ -63,8 +63,8 @@ func (l *Launch) Evaluate(c *Call, scope *jobs.Scope, held []*memory.Buffer) (bo
 			return false, p.blame(err)
 		}
 		localMemory += v.local
-		if v.buffer != nil {
-			c.Accesses = append(c.Accesses, device.Access{Buffer: v.buffer, Writes: !p.ReadOnly})
+		if v.buffer != nil && v.buffer.MayWrite {
+			c.Writable = append(c.Writable, v.buffer)
 		}
 	}
 	if localMemory > d.Info.LocalMemory {
