@@ -26,7 +26,7 @@ type Stream struct {
 	base  cl.Event // the end of the serial commands
 	last  [2]cl.Event
 	count [2]int
-	uses  map[any]*[2]cl.Event // each buffer's last launch on each queue
+	uses  map[any]lastUse
 }
 
 const (
@@ -50,6 +50,12 @@ type command struct {
 
 // Timer is told when a command ran, and for how long.
 type Timer func(start time.Time, took time.Duration)
+
+// lastUse is the latest forked launch to use a buffer. It has waited for the earlier ones.
+type lastUse struct {
+	queue int
+	event cl.Event
+}
 
 type enqueue func(cl.Queue, cl.Order) error
 
@@ -143,17 +149,12 @@ func (s *Stream) Fork(writable []any, t Timer, do enqueue) error {
 			return err
 		}
 		s.base = base
-		s.uses = map[any]*[2]cl.Event{}
+		s.uses = map[any]lastUse{}
 	}
 	var after [2][]cl.Event
 	for _, buffer := range writable {
-		if s.uses[buffer] == nil {
-			s.uses[buffer] = new([2]cl.Event)
-		}
-		for queue, event := range s.uses[buffer] {
-			if event != 0 && !slices.Contains(after[queue], event) {
-				after[queue] = append(after[queue], event)
-			}
+		if use, ok := s.uses[buffer]; ok && !slices.Contains(after[use.queue], use.event) {
+			after[use.queue] = append(after[use.queue], use.event)
 		}
 	}
 	// A chain stays on its queue, where order is free; anything else goes to the emptier one.
@@ -175,7 +176,7 @@ func (s *Stream) Fork(writable []any, t Timer, do enqueue) error {
 	s.last[queue] = event
 	s.count[queue]++
 	for _, buffer := range writable {
-		s.uses[buffer][queue] = event
+		s.uses[buffer] = lastUse{queue, event}
 	}
 	return err
 }
