@@ -38,7 +38,7 @@ func (l *Launch) far() (*built, error) {
 			p.builtFar = &b
 		}
 	})
-	if p.variables != absent || p.builtFar == nil || p.builtFar.signatures[l.Kernel] == nil {
+	if p.HasVariables() || p.builtFar == nil || p.builtFar.signatures[l.Kernel] == nil {
 		return nil, device.Refuse("PoCL could compile this program wrongly for an offset of 65,535 or more; pass the start as an argument")
 	}
 	return p.builtFar, nil

@@ -18,7 +18,7 @@ type Kernels struct {
 
 // Kernels gives a lane's kernels for one task, which calls Done after it. Those of a program with variables are new.
 func (p *Program) Kernels(lane int) (*Kernels, error) {
-	if p.variables != absent {
+	if p.HasVariables() {
 		instance, err := instance(p.device, p.recipe, p.binary)
 		return &Kernels{instance, map[*signature]*kernel{}, true}, err
 	}

@@ -146,7 +146,7 @@ func (l *Launch) pieces(g cl.Range) ([]cl.Range, *built) {
 	}
 	needsTwin := l.awareness() == ofRange
 	switch {
-	case needsTwin && (p.variables != absent || !fitsTwin(g, axis)):
+	case needsTwin && (p.HasVariables() || !fitsTwin(g, axis)):
 		return whole, nil
 	case needsTwin:
 		markForTwin(pieces, axis)
