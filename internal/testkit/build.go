@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 // Binary is the clbatch under test. Main sets it.
 var Binary = os.Getenv("CLBATCH_TEST_BINARY")
 
-// Main is a TestMain that builds the binary, with the race detector if the tests have it.
+// Main is a TestMain that builds the binary, with the race detector if the tests have it, and fails if it finds no device.
 func Main(m *testing.M) {
 	if Binary == "" {
 		info, _ := debug.ReadBuildInfo()
@@ -24,6 +25,10 @@ func Main(m *testing.M) {
 			panic(err)
 		}
 		Binary = built
+	}
+	// A service waits for a device, so without one each of its tests would wait out its deadline.
+	if out, err := exec.Command(Binary, "devices").CombinedOutput(); err != nil {
+		log.Fatalf("the tests need an OpenCL runtime, which `make test` installs: %v\n%s", err, out)
 	}
 	m.Run()
 }
