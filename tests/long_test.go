@@ -211,8 +211,8 @@ step = [{ for = "a", range = [0, 4], do = [{ set = { n = 0 } }, { while = "n < 1
 func TestAProgramWithVariablesTakesNoCheckpoints(t *testing.T) {
 	p := longProject(t, 1)
 	code := strings.Replace(kit.Nap, "out[0] = ms;", "out[0] = ++calls;", 1)
-	run := p.Run(debugLog + codeJob("a", "global int calls = 0;\n"+code, `checkpoint = "1ms"
-options = "-cl-std=CL2.0"
+	run := p.Run(debugLog + codeJob("a", "global int calls = 0;\n"+code, allowVariables(p)+`
+checkpoint = "1ms"
 buffers.out = { type = "i32", shape = [1], write = "calls.npy" }
 step = [{ for = "t", range = [0, 25], do = [{ kernel = "nap", args = { ms = 40 }, global = 1 }] }]`))
 	run.Ends(kit.Counts{Done: 1}).Says("takes no checkpoints")

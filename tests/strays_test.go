@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -98,6 +99,17 @@ step = [{ kernel = "k", global = "own.size" }]`, guilty[j], at, tasks, size))
 	t.Logf("%d strays: %+v; workers were lost for %v", strays, run.Summary().Counts, causes)
 }
 
+// allowVariables gives the options under which the project's first device has program-scope variables.
+// PoCL 3 has them only in OpenCL C 2.0, which later versions refuse.
+func allowVariables(p *kit.Project) string {
+	var devices []struct{ Platform, Driver string }
+	p.Must(json.Unmarshal([]byte(p.Spawn("devices", "--json").Wait().Out()), &devices))
+	if first := devices[0]; first.Platform == "Portable Computing Language" && !strings.HasPrefix(first.Driver, "3.") {
+		return `options = "-cl-std=CL3.0"`
+	}
+	return `options = "-cl-std=CL2.0"`
+}
+
 func TestProgramScopeVariablesStartAnew(t *testing.T) {
 	p := kit.New(t)
 	programs := map[string]string{
@@ -105,9 +117,9 @@ func TestProgramScopeVariablesStartAnew(t *testing.T) {
 		"static": "#define KEEP static global\nint add(int i) { KEEP int total = 1; return total += i; }\nkernel void k(global int *out, int i) { out[0] = add(i); }",
 		"branch": "#if __OPENCL_C_VERSION__ >= 200\nconst int one = 1; int total;\n#endif\nkernel void k(global int *out, int i) { out[0] = one + (total += i); }",
 	}
-	config := ""
+	config, options := "", allowVariables(p)
 	for name, code := range programs {
-		config += codeJob(name, code, `options = "-cl-std=CL2.0"
+		config += codeJob(name, code, options+`
 each.i = [10, 20, 30]
 buffers.out = { type = "i32", shape = [1], write = "{i}.npy" }
 step = [{ kernel = "k", global = 1 }]`)
@@ -137,8 +149,7 @@ func TestKernelsShareProgramScopeVariablesOrAreRefused(t *testing.T) {
 	p := kit.New(t)
 	run := p.Run(codeJob("j", slowFive+`global int kept;
 kernel void put() { kept = five(); }
-kernel void get(global int *out) { out[0] = kept; }`, `
-options = "-cl-std=CL2.0"
+kernel void get(global int *out) { out[0] = kept; }`, allowVariables(p)+`
 buffers.out = { type = "i32", shape = [1], write = "out.npy" }
 step = [{ kernel = "put", global = 1 }, { kernel = "get", global = 1 }]`))
 	if run.Summary().Done == 0 {
