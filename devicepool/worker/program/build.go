@@ -19,7 +19,7 @@ import (
 )
 
 // cacheFormat changes with the layout of cacheEntry, or with how signatures are worked out.
-const cacheFormat = 3
+const cacheFormat = 4
 
 const maxCacheBytes = 1 << 30
 
@@ -73,6 +73,11 @@ func (c *Cache) build(r recipe) (built, error) {
 	}
 	entry := cacheEntry{Signatures: b.signatures}
 	c.AroundBinary(func() { entry.Binary, err = b.handle.Binary() })
+	if d.IsPoCLBefore(7) {
+		for _, s := range b.signatures {
+			s.Group.LocalMemory = max(s.Group.LocalMemory, localMemoryIn(entry.Binary, s))
+		}
+	}
 	entry.Variables = findVariables(d, r, entry.Binary)
 	// A cache that cannot be written only costs time.
 	if err == nil && writeEntry(path, entry) == nil {
