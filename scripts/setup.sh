@@ -41,6 +41,10 @@ once() {
 conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 
 conda_packages() {
+	if [ -z "$conda" ]; then
+		echo "$* comes from conda-forge: put micromamba, mamba or conda on the PATH." >&2
+		exit 1
+	fi
 	"$conda" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
 }
 
@@ -63,11 +67,12 @@ install_python() {
 }
 
 install_intel() {
-	if [ -z "$conda" ]; then
-		echo "Intel's runtime comes from conda-forge: put micromamba, mamba or conda on the PATH." >&2
-		exit 1
-	fi
 	conda_packages intel-opencl-rt
+}
+
+# The version that Debian 13 has.
+install_pocl() {
+	conda_packages pocl-cpu=6.0
 }
 
 # Debian 12's rusticl is too old. So Debian 13's is unpacked, with all that it needs, from the mirror that apt uses.
@@ -118,6 +123,7 @@ drivers)
 	# rusticl looks for libclc at the system's path.
 	debian_packages ocl-icd-libopencl1 libclc-15
 	once intel "Intel's CPU runtime" install_intel
+	once pocl "PoCL 6" install_pocl
 	once rusticl "Mesa's rusticl" install_rusticl
 	;;
 python) test_python ;;

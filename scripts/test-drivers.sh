@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the examples and the kernel tests on the drivers that "setup.sh drivers" installs.
-# usage: test-drivers.sh intel|rusticl [flags of go test]
+# usage: test-drivers.sh intel|pocl|rusticl [flags of go test]
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -19,6 +19,10 @@ intel)
 	icd=intel-ocl-cpu.icd
 	build ""
 	;;
+pocl)
+	icd=pocl.icd
+	build ""
+	;;
 rusticl)
 	icd=rusticl.icd
 	# It needs a later C library than the system may have, so this binary runs on the one that came with it.
@@ -31,7 +35,7 @@ rusticl)
 	export RUSTICL_ENABLE=llvmpipe RUSTICL_DEVICE_TYPE=gpu RUSTICL_FEATURES=fp64
 	;;
 *)
-	echo "usage: $0 intel|rusticl [flags of go test]" >&2
+	echo "usage: $0 intel|pocl|rusticl [flags of go test]" >&2
 	exit 2
 	;;
 esac
