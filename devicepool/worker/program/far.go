@@ -10,11 +10,13 @@ import (
 
 // Where all of a launch's sizes fit 16 bits, PoCL assumes that its offsets do, and its compiler drops code
 // on that ground. Such a launch runs in a build of the program that hides the offset from the compiler.
+// PoCL 7 sees through volatile alone, so the function that hides it is not inlined.
 
-const farPrelude = `static inline size_t clbatch_offset(uint clbatch_axis) {
-    volatile size_t clbatch_hidden = get_global_offset(clbatch_axis);
+const farPrelude = `__attribute__((noinline)) static size_t clbatch_hide(size_t clbatch_value) {
+    volatile size_t clbatch_hidden = clbatch_value;
     return clbatch_hidden;
 }
+static inline size_t clbatch_offset(uint clbatch_axis) { return clbatch_hide(get_global_offset(clbatch_axis)); }
 static inline size_t clbatch_id(uint clbatch_axis) {
     return get_group_id(clbatch_axis) * get_local_size(clbatch_axis) + get_local_id(clbatch_axis) + clbatch_offset(clbatch_axis);
 }
