@@ -20,11 +20,12 @@ test:
 	@scripts/setup.sh test
 	go test -count=1 -timeout 30m ./...
 
-# Intel's CPU runtime, a later PoCL and Mesa's rusticl. It needs Debian 12 on amd64, and micromamba, mamba or conda.
+# Intel's CPU runtime, later versions of PoCL and Mesa's rusticl. It needs Debian 12 on amd64, and micromamba, mamba or conda.
 test-drivers:
 	@scripts/setup.sh drivers
 	scripts/test-drivers.sh intel
-	scripts/test-drivers.sh pocl
+	scripts/test-drivers.sh pocl6
+	scripts/test-drivers.sh pocl7
 	scripts/test-drivers.sh rusticl
 
 race:

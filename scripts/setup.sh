@@ -24,7 +24,7 @@ debian_packages() {
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
 }
 
-# once NAME WHAT FUNCTION has the function fill $folder, which all checkouts share, unless that is done.
+# once NAME WHAT COMMAND... has the command fill $folder, which all checkouts share, unless that is done.
 once() {
 	folder="${XDG_CACHE_HOME:-$HOME/.cache}/clbatch-tests/$1"
 	mkdir -p "$(dirname "$folder")"
@@ -34,7 +34,8 @@ once() {
 
 	echo "Installing $2 for the tests into $folder"
 	rm -rf "$folder"
-	"$3"
+	shift 2
+	"$@"
 	touch "$folder/ready"
 }
 
@@ -64,15 +65,6 @@ install_python() {
 		python3 -m venv "$folder"
 		"$folder/bin/python" -m pip install --quiet --requirement "$list"
 	fi
-}
-
-install_intel() {
-	conda_packages intel-opencl-rt
-}
-
-# The version that Debian 13 has.
-install_pocl() {
-	conda_packages pocl-cpu=6.0
 }
 
 # Debian 12's rusticl is too old. So Debian 13's is unpacked, with all that it needs, from the mirror that apt uses.
@@ -122,8 +114,9 @@ test)
 drivers)
 	# rusticl looks for libclc at the system's path.
 	debian_packages ocl-icd-libopencl1 libclc-15
-	once intel "Intel's CPU runtime" install_intel
-	once pocl "PoCL 6" install_pocl
+	once intel "Intel's CPU runtime" conda_packages intel-opencl-rt
+	once pocl6 "PoCL 6" conda_packages pocl-cpu=6.0
+	once pocl7 "PoCL 7" conda_packages pocl-cpu=7.1
 	once rusticl "Mesa's rusticl" install_rusticl
 	;;
 python) test_python ;;

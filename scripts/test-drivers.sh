@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the examples and the kernel tests on the drivers that "setup.sh drivers" installs.
-# usage: test-drivers.sh intel|pocl|rusticl [flags of go test]
+# usage: test-drivers.sh intel|pocl6|pocl7|rusticl [flags of go test]
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -19,7 +19,7 @@ intel)
 	icd=intel-ocl-cpu.icd
 	build ""
 	;;
-pocl)
+pocl6 | pocl7)
 	icd=pocl.icd
 	build ""
 	;;
@@ -35,7 +35,7 @@ rusticl)
 	export RUSTICL_ENABLE=llvmpipe RUSTICL_DEVICE_TYPE=gpu RUSTICL_FEATURES=fp64
 	;;
 *)
-	echo "usage: $0 intel|pocl|rusticl [flags of go test]" >&2
+	echo "usage: $0 intel|pocl6|pocl7|rusticl [flags of go test]" >&2
 	exit 2
 	;;
 esac
@@ -47,7 +47,7 @@ export OCL_ICD_VENDORS="$built/vendors" OCL_ICD_FILENAMES='' CLBATCH_TEST_GPU=1 
 
 # The other tests are about files, commands and the scheduler, need PoCL, or write too far for a CPU to contain.
 kernels='Scripts/^(argument|step|split)_'
-kernels="$kernels|ABadKernel|FilesOfEverySize|ManySmallTasks|PooledBuffers|StepsKeepTheirOrder|SweepOverOffsets"
+kernels="$kernels|ABadKernel|FilesOfEverySize|ManySmallTasks|PooledBuffers|StepsKeepTheirOrder|SweepOverOffsets|FarFromTheStart"
 kernels="$kernels|BuildCache|BuildError|EachDefine|Printf|CastAwayConst|ProgramScope|AwkwardLaunch|OneKernelRuns|TemporariesRunOnly"
 status=0
 # The example that is killed ten times is sized for a real GPU.
