@@ -67,12 +67,16 @@ func TestADriversLastWordsAreTheTasksError(t *testing.T) {
 	}
 }
 
-func TestROCmsCardHasItsBoardsNameAndLargeGroups(t *testing.T) {
-	p := imitate(t, "rocm", 1)
+func firstDevice(p *kit.Project) wire.Device {
 	var devices []wire.Device
 	p.Must(json.Unmarshal([]byte(p.Spawn("devices", "--json").Wait().Exits(0).Out()), &devices))
+	return devices[0]
+}
+
+func TestROCmsCardHasItsBoardsNameAndLargeGroups(t *testing.T) {
+	p := imitate(t, "rocm", 1)
 	// Its id is the one that the first release gave it.
-	if d := devices[0]; d.ID != "amd-27b39e" || d.Name != "gfx1100" || d.PCI != "7d:1e.7" || d.MaxWorkGroup != 1024 || d.HostMemory {
+	if d := firstDevice(p); d.ID != "amd-27b39e" || d.Name != "gfx1100" || d.PCI != "7d:1e.7" || d.MaxWorkGroup != 1024 || d.HostMemory {
 		t.Errorf("got %+v", d)
 	}
 	p.Run(`devices.include = ["*Radeon*"]` + codeJob("j", "kernel void k(global int *out) { out[0] = get_local_size(0); }", `

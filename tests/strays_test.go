@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -102,9 +101,7 @@ step = [{ kernel = "k", global = "own.size" }]`, guilty[j], at, tasks, size))
 // allowVariables gives the options under which the project's first device has program-scope variables.
 // PoCL 3 has them only in OpenCL C 2.0, which later versions refuse.
 func allowVariables(p *kit.Project) string {
-	var devices []struct{ Platform, Driver string }
-	p.Must(json.Unmarshal([]byte(p.Spawn("devices", "--json").Wait().Out()), &devices))
-	if first := devices[0]; first.Platform == "Portable Computing Language" && !strings.HasPrefix(first.Driver, "3.") {
+	if d := firstDevice(p); d.Platform == "Portable Computing Language" && !strings.HasPrefix(d.Driver, "3.") {
 		return `options = "-cl-std=CL3.0"`
 	}
 	return `options = "-cl-std=CL2.0"`

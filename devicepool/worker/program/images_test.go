@@ -19,9 +19,7 @@ func TestAnImageFormatThatTheDeviceLacksIsNamed(t *testing.T) {
 	check := func(channels int64) error {
 		b := &memory.Buffer{Name: "picture", Header: array.Header{Type: array.F32, Shape: []int64{3, 3, channels}}, Size: 3 * 3 * channels * 4}
 		shape, err := imageShape(b, cl.Image2D)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		return checkImage(d, b, shape)
 	}
 	if err := check(4); err != nil {
